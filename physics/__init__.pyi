@@ -1,0 +1,11 @@
+from .solvers.levels import ConvergenceError as ConvergenceError
+from .solvers.solve import DegeneracyWarning as DegeneracyWarning
+from .spins.hamiltonians import Hamiltonian as Hamiltonian
+from .spins.hamiltonians import heisenberg_chain as heisenberg_chain
+from .spins.hamiltonians import ising_chain as ising_chain
+from .spins.observables import entanglement_entropy as entanglement_entropy
+from .spins.observables import ipr as ipr
+from .spins.observables import level_spacing_ratio as level_spacing_ratio
+from .spins.observables import participation_entropy as participation_entropy
+from .spins.observables import spin_glass_order as spin_glass_order
+from .spins.states import eigenstates as eigenstates

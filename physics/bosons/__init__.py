@@ -1,0 +1,1 @@
+"""Stochastic series expansion for lattice bosons."""

@@ -1,0 +1,92 @@
+"""The one dataset convention, described in docs/datasets.md."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+FORMAT_VERSION = 1
+INPUTS = ("probability", "frames", "configuration")
+DIMENSIONS = {
+    "probability": ("basis",),
+    "amplitude": ("basis",),
+    "frames": ("channel", "y", "x"),
+    "winding": ("direction",),
+}
+_COORDINATES = {"phase", "group", "disorder", "energy_density", "t", "mu"}
+
+
+@cache
+def package_version() -> str:
+    """The installed version of phaselens."""
+    return version("phaselens")
+
+
+def require_known_format(found: int, name: object) -> None:
+    """Refuse a file from a later release, which this one might misread."""
+    if found > FORMAT_VERSION:
+        raise ValueError(
+            f"{name} has format version {found}, and phaselens {package_version()} reads up to "
+            f"version {FORMAT_VERSION}. Upgrade phaselens to open it."
+        )
+
+
+def build_dataset(
+    columns: Mapping[str, Any],
+    attrs: Mapping[str, Any],
+    *,
+    basis: np.ndarray | None = None,
+    parameters: Iterable[str] = (),
+    configuration_dims: tuple[str, ...] = (),
+) -> xr.Dataset:
+    """Label arrays whose first axis is the sample. ``phase`` is empty unless it is given."""
+    dimensions = DIMENSIONS | {"configuration": configuration_dims}
+    variables = {
+        name: (("sample", *dimensions.get(name, ())), values) for name, values in columns.items()
+    }
+    size = len(next(iter(columns.values())))
+    variables["phase"] = (("sample",), np.asarray(columns.get("phase", [""] * size), dtype=object))
+    coordinates: dict[str, Any] = {
+        name: variables.pop(name)
+        for name in list(variables)
+        if name in _COORDINATES or name in parameters
+    }
+    if basis is not None:
+        sites = {"sites": attrs["sites"]} if "sites" in attrs else {}
+        coordinates["basis"] = ("basis", basis, sites)
+    stamp = {"phaselens_version": package_version(), "format_version": FORMAT_VERSION}
+    return xr.Dataset(variables, coordinates, stamp | dict(attrs))
+
+
+def model_input(dataset: xr.Dataset) -> xr.DataArray:
+    """The one variable that models see."""
+    for name in INPUTS:
+        if name in dataset:
+            return dataset[name].transpose("sample", ...)
+    raise ValueError(
+        f"The dataset has none of the variables {', '.join(INPUTS)}; it has "
+        f"{', '.join(map(str, dataset.data_vars)) or 'no variables'}. "
+        "Rename the model's input, or build the dataset with make_dataset."
+    )
+
+
+def parameter_names(dataset: xr.Dataset) -> list[str]:
+    """The physical parameters: numeric per-sample coordinates other than the label and group."""
+    return [
+        str(name)
+        for name, values in dataset.coords.items()
+        if values.dims == ("sample",)
+        and name not in ("sample", "phase", "group")
+        and values.dtype.kind in "iuf"
+    ]
+
+
+def batches(array: Any, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    """Read ``rows`` of an array that may not fit in memory, some millions of numbers at a time."""
+    rows = np.arange(len(array)) if rows is None else rows
+    step = max(1, 2**23 // max(1, int(np.prod(array.shape[1:]))))
+    for start in range(0, len(rows), step):
+        yield np.asarray(array[rows[start : start + step]])

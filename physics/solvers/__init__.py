@@ -1,0 +1,1 @@
+"""Eigenpairs nearest to given energy densities, for any Hermitian operator."""

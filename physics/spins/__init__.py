@@ -1,0 +1,1 @@
+"""Disordered spin chains: Hamiltonians, eigenstates, observables and ensembles."""
