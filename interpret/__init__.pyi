@@ -1,0 +1,1 @@
+from .svm.classifier import DualSVM as DualSVM

@@ -1,0 +1,189 @@
+"""The soft-margin dual, stated in cvxpy and solved on working sets.
+
+maximise  sum_i α_i - ½ sum_ij α_i α_j y_i y_j K_ij   subject to  y·α = 0,  0 <= α_i <= C_i
+"""
+
+import warnings
+from contextlib import suppress
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from phaselens.interpret.svm import screen
+from phaselens.interpret.svm.gram import Gram
+from phaselens.physics import ConvergenceError
+
+WHOLE = 300  # a problem this small goes to cvxpy whole, with every bound
+_MAX_WORKING_SET = 6000
+_SOLVER_SETTINGS = {
+    "backend": "dense",
+    "eps_abs": 1e-10,
+    "eps_rel": 1e-12,
+    "eps_duality_gap_abs": 1e-10,
+    "eps_duality_gap_rel": 1e-13,
+    "reg_lower_limit": 1e-14,  # the default slows a singular kernel with a large C
+    "reg_finetune_lower_limit": 1e-17,
+}
+
+
+class DualSolution(NamedTuple):
+    alpha: np.ndarray
+    bias: float
+    objective: float
+    gap: float
+    rounds: int
+
+
+class _Block(NamedTuple):
+    """The dual on a working set, with every other α held where it is."""
+
+    kernel: np.ndarray
+    y: np.ndarray
+    alpha: np.ndarray
+    upper: np.ndarray
+    gradient: np.ndarray
+
+    def moved_to(self, alpha: np.ndarray) -> "_Block":
+        change = self.kernel @ (self.y * (alpha - self.alpha))
+        return self._replace(alpha=alpha, gradient=self.gradient - change)
+
+    def only(self, keep: np.ndarray) -> "_Block":
+        return _Block(self.kernel[np.ix_(keep, keep)], *(values[keep] for values in self[1:]))
+
+
+def _maximise(block: _Block, imbalance: float, *, bounded: bool) -> tuple[np.ndarray, bool]:
+    """The one statement of the dual. Returns the block's α, and whether the solver converged.
+
+    The variable is the step from the present α, α = block.alpha + unit * step, so that each
+    round refines the last. ``unit`` gives the kernel a diagonal of one, whatever its scale.
+    """
+    diagonal = block.kernel.diagonal()
+    lengths = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
+    # The size of a typical α_i |x_i|: set by the margin, or by C if that is smaller.
+    unit = np.median(np.minimum(1 / lengths, block.upper * lengths)) / lengths
+    worth = float(np.median(unit))  # what the objective gains from a unit step
+    signed = block.y * unit / worth
+    slope = signed * block.gradient
+    curvature = block.kernel * np.outer(signed * worth**0.5, signed * worth**0.5)
+    box = [-block.alpha / unit, (block.upper - block.alpha) / unit]
+
+    step = cp.Variable(len(unit), bounds=box if bounded else None)
+    loss = cp.quad_form(step, cp.psd_wrap(curvature / 2)) - slope @ step
+    balance = signed @ step == -imbalance / worth
+    problem = cp.Problem(cp.Minimize(loss), [balance])
+
+    # The duality gap over all samples judges the accuracy, not the solver's own warning.
+    with warnings.catch_warnings(), suppress(cp.SolverError):
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        problem.solve(cp.PIQP, max_iter=60 if bounded else 10, **_SOLVER_SETTINGS)
+    if step.value is None or not np.isfinite(step.value).all():
+        return block.alpha, False
+    alpha = block.alpha + unit * step.value
+    if bounded:
+        # An interior-point solver stops just short of a bound. One is active where its
+        # multiplier outweighs the distance to it, which needs no cut-off in the data's units.
+        push = slope - curvature @ step.value - signed * balance.dual_value
+        at_zero, at_upper = -push > step.value - box[0], push > box[1] - step.value
+        alpha = np.select([at_zero, at_upper], [0, block.upper], alpha.clip(0, block.upper))
+    return alpha, problem.status == cp.OPTIMAL
+
+
+def _solve_free(block: _Block, guess: np.ndarray, imbalance: float) -> np.ndarray | None:
+    """Solve for the α that ``guess`` leaves free, without their bounds. None if one breaks."""
+    free = (guess > 0) & (guess < block.upper)
+    if not free.any():
+        return None
+    imbalance += block.y @ (guess - block.alpha)
+    solved, _ = _maximise(block.moved_to(guess).only(free), imbalance, bounded=False)
+    if np.any((solved < 0) | (solved > block.upper[free])) or np.array_equal(solved, guess[free]):
+        return None
+    alpha = guess.copy()
+    alpha[free] = solved
+    return alpha
+
+
+def _solve_block(block: _Block, imbalance: float, screened: bool) -> tuple[np.ndarray, bool]:
+    if screened:
+        # Leaving out bounds that are known to be inactive costs one factorisation, not twenty.
+        guess, gradient, steps = block.alpha.copy(), block.gradient.copy(), 100 * len(block.y)
+        if screen.improve_pairs(block.kernel, block.y, guess, block.upper, gradient, 1e-7, steps):
+            alpha = _solve_free(block, guess, imbalance)
+            if alpha is not None:
+                return alpha, True
+    rough, converged = _maximise(block, imbalance, bounded=True)
+    polished = _solve_free(block, rough, imbalance) if converged else None
+    return rough if polished is None else polished, converged
+
+
+def _polished(gram: Gram, y: np.ndarray, upper: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    free = np.flatnonzero((alpha > 0) & (alpha < upper))
+    if 0 < len(free) <= _MAX_WORKING_SET:
+        gradient = y[free] - gram.dot(y * alpha, free)
+        block = _Block(gram.block(free, free), y[free], alpha[free], upper[free], gradient)
+        solved = _solve_free(block, block.alpha, y @ alpha)
+        alpha[free] = block.alpha if solved is None else solved
+    return alpha
+
+
+def _relative_gap(alpha: np.ndarray, upper: np.ndarray, margin: np.ndarray) -> tuple[float, float]:
+    """The dual objective, and the primal's excess over it as a fraction of it."""
+    norm = alpha @ margin  # |w|², since y·α = 0
+    dual = alpha.sum() - norm / 2
+    # Any w gives an upper bound. Stretching ours a little lifts the margin's own samples clear
+    # of the hinge, where a large C would multiply their rounding errors.
+    shortfall = np.max(1 - margin[alpha < upper], initial=0)
+    stretches = (1.0, 1 + 2 * shortfall + 1e-15)
+    primal = min(s**2 * norm / 2 + upper @ np.maximum(1 - s * margin, 0) for s in stretches)
+    return float(dual), float(abs(primal - dual) / dual) if dual > 0 else np.inf
+
+
+def solve_dual(
+    gram: Gram, y: np.ndarray, upper: np.ndarray, *, tol: float, max_rounds: int, screened: bool
+) -> DualSolution:
+    """Solve on a working set, swap in the samples that break the KKT conditions, and repeat."""
+    whole = len(y) <= WHOLE
+    screened = screened and not whole
+    alpha, gradient = screen.guess_alpha(gram, y, upper) if screened else (np.zeros(len(y)), y)
+    gap, may_restart = np.inf, upper.max() * gram.unit > 1e3
+    for rounds in range(1, max_rounds + 1):
+        work = gram.everyone
+        if not whole:
+            work = screen.working_set(
+                y,
+                alpha,
+                upper,
+                gradient,
+                newcomers=WHOLE * min(rounds, 4),
+                limit=_MAX_WORKING_SET,
+                reach=2e-3 if screened and rounds == 1 else np.inf,
+            )
+        kernel = gram.block(work, work)
+        if screened and rounds == 1:
+            held = y * alpha
+            held[work] = 0
+            gradient[work] = y[work] - gram.dot(held, work) - kernel @ (y * alpha)[work]
+        block = _Block(kernel, y[work], alpha[work], upper[work], gradient[work])
+        alpha[work], converged = _solve_block(block, y @ alpha, screened)
+        if not converged and may_restart:
+            # Overlapping classes with a huge C defeat the solver from a cold start. But the same
+            # samples sit at the bound for a smaller C, and that solution scales up.
+            may_restart = False
+            easier = solve_dual(gram, y, upper / 32, tol=tol, max_rounds=max_rounds, screened=screened)
+            alpha = _polished(gram, y, upper, easier.alpha * 32)
+
+        gradient = y - gram.dot(y * alpha)
+        bias = screen.best_bias(y, alpha, upper, gradient)
+        margin = 1 + y * (bias - gradient)
+        objective, gap = _relative_gap(alpha, upper, margin)
+        floor, ceiling = screen.bias_interval(y, alpha, upper, gradient)
+        # The gap bounds the decision values only by its square root, so ask for both.
+        violation = floor.max() - ceiling.min()
+        if gap <= tol and violation <= 10 * tol and abs(y @ alpha) <= tol * alpha.sum():
+            return DualSolution(alpha, bias, objective, gap, rounds)
+    raise ConvergenceError(
+        f"The dual did not converge in {max_rounds} rounds: the relative duality gap is "
+        f"{gap:.1e}, and tol is {tol:.1e}. C times the largest kernel value is "
+        f"{upper.max() * gram.unit:.1e}; where the classes overlap, rounding errors grow with it. "
+        "Lower C or gamma, or raise tol or max_iter."
+    )
