@@ -9,3 +9,11 @@ from .spins.observables import level_spacing_ratio as level_spacing_ratio
 from .spins.observables import participation_entropy as participation_entropy
 from .spins.observables import spin_glass_order as spin_glass_order
 from .spins.states import eigenstates as eigenstates
+from .bosons.ensemble import BosonEnsemble as BosonEnsemble
+from .bosons.ensemble import sample_bosons as sample_bosons
+from .bosons.summary import ChainWarning as ChainWarning
+from .bosons.summary import summarize as summarize
+from .files import open_dataset as open_dataset
+from .files import save_dataset as save_dataset
+from .runs.simulate import simulate as simulate
+from .spins.ensemble import SpinEnsemble as SpinEnsemble

@@ -19,7 +19,9 @@ def autocorrelation_time(series: np.ndarray) -> float:
     if np.ptp(series) <= 1e-12 * np.abs(series).max():
         return 0.5
     size = next_fast_len(2 * len(series))
-    covariance = irfft(np.abs(rfft(series - series.mean(), size)) ** 2, size)[: len(series) // 2 * 2]
+    covariance = irfft(np.abs(rfft(series - series.mean(), size)) ** 2, size)[
+        : len(series) // 2 * 2
+    ]
     pairs = covariance.reshape(-1, 2).sum(axis=1) / covariance[0]
     return max(float(np.minimum.accumulate(pairs.clip(min=0)).sum()) - 0.5, 0.5)
 

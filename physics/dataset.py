@@ -15,7 +15,9 @@ DIMENSIONS = {
     "amplitude": ("basis",),
     "frames": ("channel", "y", "x"),
     "winding": ("direction",),
+    "sweep_mean": ("quantity",),
 }
+QUANTITIES = ("energy", "kinetic_energy", "density", "structure_factor", "winding_squared")
 _COORDINATES = {"phase", "group", "disorder", "energy_density", "t", "mu"}
 
 
@@ -57,6 +59,8 @@ def build_dataset(
     if basis is not None:
         sites = {"sites": attrs["sites"]} if "sites" in attrs else {}
         coordinates["basis"] = ("basis", basis, sites)
+    if "sweep_mean" in columns:
+        coordinates["quantity"] = np.array(QUANTITIES, dtype=object)
     stamp = {"phaselens_version": package_version(), "format_version": FORMAT_VERSION}
     return xr.Dataset(variables, coordinates, stamp | dict(attrs))
 

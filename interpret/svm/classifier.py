@@ -112,12 +112,19 @@ class DualSVM(ClassifierMixin, BaseEstimator):
         self.pairs_ = np.array(list(combinations(range(len(self.classes_)), 2)))
 
         signed, solutions = np.zeros((len(self.pairs_), len(rows))), []
-        for coefficients, (negative, positive) in zip(signed, self.classes_[self.pairs_], strict=True):
+        for coefficients, (negative, positive) in zip(
+            signed, self.classes_[self.pairs_], strict=True
+        ):
             members = np.flatnonzero(((labels == negative) | (labels == positive)) & (upper > 0))
             signs = np.where(labels[members] == positive, 1.0, -1.0)
             gram, origin = self._gram(rows, members)
             solution = solve_dual(
-                gram, signs, upper[members], tol=self.tol, max_rounds=self.max_iter, screened=self.screen
+                gram,
+                signs,
+                upper[members],
+                tol=self.tol,
+                max_rounds=self.max_iter,
+                screened=self.screen,
             )
             coefficients[members] = signs * solution.alpha
             if origin is not None:
@@ -152,7 +159,9 @@ class DualSVM(ClassifierMixin, BaseEstimator):
         kernel = self._kernel()
         coordinates = Coordinates(kernel, self.support_vectors_)
         centres = coordinates(self.support_vectors_)
-        functions = [expansion(kernel, centres[w != 0], w[w != 0], len(rows)) for w in self.dual_coef_]
+        functions = [
+            expansion(kernel, centres[w != 0], w[w != 0], len(rows)) for w in self.dual_coef_
+        ]
         blocks = (coordinates(rows[part]) for part in row_blocks(*rows.shape))
         values = [np.column_stack([function(block) for function in functions]) for block in blocks]
         return np.vstack(values) + self.intercept_
@@ -171,11 +180,15 @@ class DualSVM(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row."""
         values = self.decision_function(X)
-        return self.classes_[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
+        return self.classes_[
+            (values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)
+        ]
 
     def _check_parameters(self) -> None:
         if not callable(self.kernel) and self.kernel not in _KERNELS:
-            raise ValueError(f"kernel must be one of {_KERNELS} or a function, not {self.kernel!r}.")
+            raise ValueError(
+                f"kernel must be one of {_KERNELS} or a function, not {self.kernel!r}."
+            )
         finite_number("C", self.C, positive=True)
         finite_number("tol", self.tol, positive=True)
         whole_number("degree", self.degree, 1)

@@ -169,7 +169,9 @@ def solve_dual(
             # Overlapping classes with a huge C defeat the solver from a cold start. But the same
             # samples sit at the bound for a smaller C, and that solution scales up.
             may_restart = False
-            easier = solve_dual(gram, y, upper / 32, tol=tol, max_rounds=max_rounds, screened=screened)
+            easier = solve_dual(
+                gram, y, upper / 32, tol=tol, max_rounds=max_rounds, screened=screened
+            )
             alpha = _polished(gram, y, upper, easier.alpha * 32)
 
         gradient = y - gram.dot(y * alpha)

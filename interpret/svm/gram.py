@@ -84,7 +84,9 @@ class FeatureGram(Gram):
             rows[part] = np.where(np.abs(scaled) < 1e-15, 0, scaled)
         kernel = self.kernel
         shrink = self.unit ** (1 / max(kernel.degree, 1)) if kernel.kind == "poly" else 1.0
-        kernel = replace(kernel, gamma=kernel.gamma * length**2 / shrink, coef0=kernel.coef0 / shrink)
+        kernel = replace(
+            kernel, gamma=kernel.gamma * length**2 / shrink, coef0=kernel.coef0 / shrink
+        )
         return kernel, Points(rows)
 
     def rough_rows(self, rows: np.ndarray) -> np.ndarray:

@@ -23,7 +23,9 @@ class Kernel:
     def is_linear(self) -> bool:
         return self.kind == "poly" and self.degree == 1
 
-    def from_products(self, products: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def from_products(
+        self, products: np.ndarray, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
         """Turn dot products into kernel values, given the squared norms. Reuses the memory."""
         if self.kind == "rbf":
             products *= 2 * self.gamma
@@ -89,12 +91,17 @@ class Coordinates:
         half = rows.shape[1] // 2
         if not self.fold and self.centre is None:
             return Points(rows)
-        out, squares = np.empty((len(rows), half if self.fold else rows.shape[1])), np.empty(len(rows))
+        out, squares = (
+            np.empty((len(rows), half if self.fold else rows.shape[1])),
+            np.empty(len(rows)),
+        )
         for start in range(0, len(rows), 32):
             part = slice(start, start + 32)
             block = rows[part] if self.centre is None else rows[part] - self.centre
             squares[part] = np.vecdot(block, block)
-            out[part] = (block[:, :half] + block[:, : half - 1 : -1]) * 0.5**0.5 if self.fold else block
+            out[part] = (
+                (block[:, :half] + block[:, : half - 1 : -1]) * 0.5**0.5 if self.fold else block
+            )
         return Points(out, squares)
 
 

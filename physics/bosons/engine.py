@@ -1,8 +1,8 @@
 """The directed-loop stochastic series expansion, for any bond table and vertex table.
 
-Each operator carries its imaginary time, as a fraction of β. The diagonal operators between two
-hops are then a Poisson process, which every sweep draws afresh. So the string has no cut-off, no
-empty slots, and nothing to adapt; its arrays just grow when they must.
+The n operators of a string sit at n ordered, uniformly random imaginary times. Given the times of
+the hops, the diagonal operators are a Poisson process, which every sweep draws afresh. So the
+string has no cut-off, no empty slots and nothing to adapt; its arrays grow when they must.
 
 Array indices are unsigned throughout, which spares numba its check for negative ones.
 """
@@ -25,7 +25,7 @@ Random = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 class Hops(NamedTuple):
     """The off-diagonal operators in order of time. With the first slice they fix the world lines."""
 
-    time: np.ndarray
+    time: np.ndarray  # as a fraction of β
     bond: np.ndarray
     vertex: np.ndarray
 
@@ -33,7 +33,6 @@ class Hops(NamedTuple):
 class String(NamedTuple):
     """Work space for all the operators of one sweep. Leg l of operator p is ``link[4 p + l]``."""
 
-    time: np.ndarray
     bond: np.ndarray
     vertex: np.ndarray
     link: np.ndarray
@@ -57,57 +56,64 @@ def _uniform(state: Random) -> tuple[Random, float]:
 
 
 @_kernel
-def _allocate(size: int) -> String:
+def allocate(size: int) -> String:
+    """Work space for ``size`` operators, and one more whose legs take stray writes."""
     return String(
-        np.empty(size), np.empty(size, np.uint32), np.empty(size, np.uint16), np.empty(4 * size + 1, np.uint32)
+        np.empty(size, np.uint32), np.empty(size, np.uint16), np.empty(4 * size + 4, np.uint32)
     )
 
 
 @_kernel
 def _draw_diagonal(
     table: VertexTable,
-    bonds: np.ndarray,
+    ends: np.ndarray,
+    rate: float,
     occupation: np.ndarray,
     hops: Hops,
     string: String,
-    candidates: int,
     state: Random,
 ) -> tuple[int, Random]:
     """Write the hops and new diagonal operators into the string. Returns its length.
 
-    Candidates arrive at the rate of the largest weight, and are thinned to each bond's own. Their
-    times are sums of exponential gaps, scaled to fill the period.
+    Candidates arrive at the ``rate`` of the largest weight, and are thinned to each bond's own.
     """
-    time, bond, vertex, _ = string
-    # The candidates' times wait at the far end of the array, ahead of what is written.
-    arrivals = time[len(hops.time) : len(hops.time) + candidates + 1]
-    total = 0.0
-    for k in range(candidates + 1):
-        state, u = _uniform(state)
-        total -= np.log(u)
-        arrivals[k] = total
-    scale, length, k = 1 / total, u64(0), u64(0)
+    bond, vertex, _ = string
+    diagonal, acceptance = table.diagonal, table.acceptance
+    bond_count, room = len(ends) // 2, u64(len(bond) - len(hops.time))
+    length, before = u64(0), 0.0
     for h in range(len(hops.time) + 1):
-        until = hops.time[h] if h < len(hops.time) else 2.0
-        while k < u64(candidates) and arrivals[k] * scale < until:
+        now = hops.time[h] if h < len(hops.time) else 1.0
+        expected, before = rate * (now - before), now
+        while expected > 0:
+            # A product of uniform numbers adds up exponential gaps without a logarithm.
             state, u = _uniform(state)
-            pick = u * len(bonds)
-            b = u64(min(int(pick), len(bonds) - 1))
-            pair = u64(16) * occupation[bonds[b, 0]] + occupation[bonds[b, 1]]
-            # Write first and count after: the branch would be unpredictable.
-            time[length], bond[length], vertex[length] = arrivals[k] * scale, b, table.diagonal[pair]
-            length += u64(pick - int(pick) < table.acceptance[pair])
-            k += u64(1)
+            budget = np.exp(min(expected, 500.0)) * u
+            expected -= 500.0
+            while budget > 1 and length < room + u64(h):
+                state, bits = _next(state)
+                pick = bits * (bond_count * 2.0**-53)
+                b = min(int(pick), bond_count - 1)
+                pair = u64(16) * occupation[ends[u64(2 * b)]] + occupation[ends[u64(2 * b + 1)]]
+                # Write first and count after: the branch would be unpredictable.
+                bond[length], vertex[length] = b, diagonal[pair]
+                length += u64(pick - b < acceptance[pair])
+                state, u = _uniform(state)
+                budget *= u
+            if budget > 1:
+                raise RuntimeError("The operator string outgrew its arrays.")
         if h < len(hops.time):
             b, v = hops.bond[h], hops.vertex[h]
-            time[length], bond[length], vertex[length] = until, b, v
-            occupation[bonds[b, 0]], occupation[bonds[b, 1]] = table.legs[v, 2], table.legs[v, 3]
+            bond[length], vertex[length] = b, v
+            occupation[ends[2 * b]], occupation[ends[2 * b + 1]] = (
+                table.legs[v, 2],
+                table.legs[v, 3],
+            )
             length += u64(1)
     return int(length), state
 
 
 @_kernel
-def _link(bonds: np.ndarray, string: String, length: int, first: np.ndarray) -> None:
+def _link(ends: np.ndarray, string: String, length: int, first: np.ndarray) -> None:
     """Join each leg to the next one on its site, and note each site's first leg."""
     link = string.link
     spare = len(link) - 1
@@ -116,7 +122,7 @@ def _link(bonds: np.ndarray, string: String, length: int, first: np.ndarray) -> 
     for p in range(u64(length)):
         b = string.bond[p]
         for end in range(2):
-            site, leg = bonds[b, end], u64(4) * p + u64(end)
+            site, leg = ends[u64(2) * b + u64(end)], u64(4) * p + u64(end)
             previous = last[site]
             if previous == spare:
                 first[site] = leg
@@ -127,12 +133,10 @@ def _link(bonds: np.ndarray, string: String, length: int, first: np.ndarray) -> 
 
 
 @_kernel
-def _run_loops(
-    table: VertexTable, string: String, length: int, loops: int, state: Random
-) -> tuple[int, Random]:
+def _run_loops(table: VertexTable, string: String, length: int, loops: int, state: Random) -> int:
     """Returns the number of vertices visited. A loop is never cut short."""
-    vertex, link = string.vertex, string.link
-    thresholds, outcomes = table.thresholds, table.outcomes
+    vertex, link, link_pairs = string.vertex, string.link, string.link.view(np.uint64)
+    thresholds, outcomes = table.thresholds.ravel(), table.outcomes.ravel()
     visited = 0
     for _ in range(loops if length else 0):
         state, bits = _next(state)
@@ -147,39 +151,55 @@ def _run_loops(
         start, behind = leg, u64(link[leg])
         while True:
             p = leg >> u64(2)
-            move = u64(8) * vertex[p] + lowers + (leg & u64(3))
+            # Each step waits on the last, so fetch all four links before the exit is known.
+            lower_links, upper_links = link_pairs[u64(2) * p], link_pairs[u64(2) * p + u64(1)]
+            move = u64(32) * vertex[p] + u64(4) * (lowers + (leg & u64(3)))
             state, bits = _next(state)
-            exit_leg = (
-                u64(bits >= thresholds[move, 0]) + u64(bits >= thresholds[move, 1]) + u64(bits >= thresholds[move, 2])
-            )
-            outcome = outcomes[move, exit_leg]
+            upper = u64(bits >= thresholds[move + u64(1)])
+            odd = u64(bits >= thresholds[move]) ^ upper ^ u64(bits >= thresholds[move + u64(2)])
+            exit_leg = u64(2) * upper + odd
+            outcome = outcomes[move + exit_leg]
             vertex[p], lowers = outcome >> u64(3), outcome & u64(4)
             leaving = u64(4) * p + exit_leg
             visited += 1
             if leaving == start or leaving == behind:  # noqa: SIM109
                 break
-            leg = u64(link[leaving])
-    return visited, state
+            links = lower_links ^ ((lower_links ^ upper_links) & (u64(0) - upper))
+            leg = (links >> (odd << u64(5))) & u64(_NONE)
+    return visited
 
 
 @_kernel
 def _read_back(
-    table: VertexTable, string: String, length: int, first: np.ndarray, occupation: np.ndarray, state: Random
-) -> tuple[Hops, Random]:
-    """Update the first slice and collect the hops."""
-    for site, leg in enumerate(first):
+    table: VertexTable,
+    string: String,
+    length: int,
+    first: np.ndarray,
+    occupation: np.ndarray,
+    generator: np.random.Generator,
+) -> Hops:
+    """Update the first slice, and collect the hops at freshly drawn times."""
+    for site in range(len(first)):
+        leg = first[site]
         if leg != _NONE:
             occupation[site] = table.legs[string.vertex[leg >> 2], leg & 3]
         else:
-            state, bits = _next(state)
-            occupation[site] = bits % (table.max_occupation + 1)
-    is_hop = table.legs[:, 0] != table.legs[:, 2]
-    positions, found = string.link, u64(0)
+            occupation[site] = int(generator.random() * (table.max_occupation + 1))
+    positions, found, vertex = string.link, u64(0), string.vertex
     for p in range(u64(length)):
         positions[found] = p
-        found += u64(is_hop[string.vertex[p]])
-    chosen = positions[:found]
-    return Hops(string.time[chosen], string.bond[chosen], string.vertex[chosen]), state
+        found += u64(vertex[p] >= table.first_hop)
+    hops = Hops(np.empty(found), np.empty(found, np.uint32), np.empty(found, np.uint16))
+    total, previous = 0.0, -1
+    for h in range(found):
+        position = numba.int64(positions[h])
+        total += generator.standard_gamma(float(position - previous))
+        hops.time[h], hops.bond[h], hops.vertex[h] = total, string.bond[position], vertex[position]
+        previous = position
+    total += generator.standard_gamma(float(length - previous))
+    for h in range(found):
+        hops.time[h] /= total
+    return hops
 
 
 @_kernel
@@ -194,20 +214,19 @@ def sweep(
     generator: np.random.Generator,
 ) -> tuple[Hops, String, int, int]:
     """One diagonal update and ``loops`` loops. Returns also the string's length and the visits."""
-    seeds = generator.integers(0, 2**64 - 1, 4, dtype=np.uint64)
-    state = (seeds[0], seeds[1], seeds[2], seeds[3])
-    candidates = generator.poisson(beta * len(bonds) * table.largest_weight)
-    needed = candidates + len(hops.time) + 1
-    if needed > len(string.time):
-        string = _allocate(needed + needed // 8)
+    state = (_word(generator), _word(generator), _word(generator), _word(generator))
+    rate = beta * len(bonds) * table.largest_weight
+    # A Poisson count passes this bound less than once in 1e30 sweeps.
+    needed = len(hops.time) + int(rate + 12 * np.sqrt(rate)) + 100
+    if needed > len(string.bond):
+        string = allocate(needed + needed // 16)
     first = np.empty(len(occupation), np.uint32)
-    length, state = _draw_diagonal(table, bonds, occupation, hops, string, candidates, state)
-    _link(bonds, string, length, first)
-    visited, state = _run_loops(table, string, length, loops, state)
-    hops, state = _read_back(table, string, length, first, occupation, state)
-    return hops, string, length, visited
+    length, state = _draw_diagonal(table, bonds.ravel(), rate, occupation, hops, string, state)
+    _link(bonds.ravel(), string, length, first)
+    visited = _run_loops(table, string, length, loops, state)
+    return _read_back(table, string, length, first, occupation, generator), string, length, visited
 
 
-def empty_string() -> String:
-    """Work space that the first sweep replaces."""
-    return _allocate(0)
+@_kernel
+def _word(generator: np.random.Generator) -> np.uint64:
+    return u64(generator.random() * 2.0**32) << u64(32) | u64(generator.random() * 2.0**32)

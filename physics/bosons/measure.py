@@ -44,7 +44,16 @@ def meter(model: BosonModel) -> Meter:
     neighbours = both_ways[np.argsort(both_ways[:, 0]), 1].reshape(model.sites, -1)
     steps = np.repeat(lattice.directions, model.sites, axis=0)
     phases = lattice.ordering_phases(model.size).ravel()
-    return Meter(neighbours.astype(np.uint32), steps, phases, model.U, model.V, model.mu, model.size, lattice.cosine)
+    return Meter(
+        neighbours.astype(np.uint32),
+        steps,
+        phases,
+        model.U,
+        model.V,
+        model.mu,
+        model.size,
+        lattice.cosine,
+    )
 
 
 @numba.njit(inline="always")
@@ -62,7 +71,13 @@ def _add_boson(meter: Meter, n: np.ndarray, site: int, change: int) -> float:
 
 @numba.njit(cache=True, nogil=True)
 def _measure(
-    table: VertexTable, bonds: np.ndarray, meter: Meter, beta: float, occupation: np.ndarray, hops: engine.Hops, out: np.ndarray
+    table: VertexTable,
+    bonds: np.ndarray,
+    meter: Meter,
+    beta: float,
+    occupation: np.ndarray,
+    hops: engine.Hops,
+    out: np.ndarray,
 ) -> None:
     """Average over imaginary time, exactly: the diagonal terms are constant between hops."""
     sites = len(occupation)
@@ -83,7 +98,9 @@ def _measure(
             b, v = hops.bond[h], hops.vertex[h]
             forward = numba.int64(table.legs[v, 3]) - numba.int64(table.legs[v, 1])
             left, right = bonds[b, 0], bonds[b, 1]
-            interaction += _add_boson(meter, n, left, -forward) + _add_boson(meter, n, right, forward)
+            interaction += _add_boson(meter, n, left, -forward) + _add_boson(
+                meter, n, right, forward
+            )
             amplitude += forward * (meter.phases[right] - meter.phases[left])
             along_1 += forward * meter.steps[b, 0]
             along_2 += forward * meter.steps[b, 1]
@@ -96,7 +113,11 @@ def _measure(
 
 @numba.njit(cache=True, nogil=True)
 def _compress(
-    table: VertexTable, bonds: np.ndarray, occupation: np.ndarray, hops: engine.Hops, frames: np.ndarray
+    table: VertexTable,
+    bonds: np.ndarray,
+    occupation: np.ndarray,
+    hops: engine.Hops,
+    frames: np.ndarray,
 ) -> None:
     """Fill zeroed ``frames`` with the first slice, then the change in each part of the period."""
     slices = len(frames) - 1

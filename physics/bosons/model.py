@@ -42,8 +42,9 @@ class BosonModel:
     def diagonal_weights(self) -> np.ndarray:
         """The weights of diagonal operators: a constant less the bond's energy."""
         energies = self.bond_energies()
-        # A constant that leaves some weight near zero freezes large lattices.
-        offset = 0.25 * abs(self.V) + 0.5 * self.t + 0.05 / self.beta
+        # Loops get trapped where some weight is far below the others, and large lattices freeze.
+        # In the supersolid, offsets from 0.5 V to 1.6 V do equally well, and 0.15 V is 15x worse.
+        offset = 0.9 * abs(self.V) + 0.5 * self.t + 0.05 / self.beta
         return energies.max() - energies + offset
 
     def operator_estimate(self) -> float:
@@ -73,7 +74,11 @@ def boson_model(
             "neighbour on both sides. Use a size of at least 3."
         )
     if finite_number("t", t) < 0:
-        remedy = "On the square lattice the sign is a gauge choice, so use" if lattice == "square" else "Use"
+        remedy = (
+            "On the square lattice the sign is a gauge choice, so use"
+            if lattice == "square"
+            else "Use"
+        )
         raise ValueError(f"t={t} gives negative weights, a sign problem. {remedy} t >= 0.")
     model = BosonModel(
         size,
@@ -107,7 +112,9 @@ def _sufficient_cut_off(model: BosonModel) -> int:
     neighbours = model.geometry.coordination
     density = 1.0
     for _ in range(50):
-        on_site = model.U / 2 * n * (n - 1) - (model.mu - neighbours * min(model.V, 0) * density) * n
+        on_site = (
+            model.U / 2 * n * (n - 1) - (model.mu - neighbours * min(model.V, 0) * density) * n
+        )
         source = -neighbours * model.t * math.sqrt(density) * np.sqrt(n[1:])
         energies, states = np.linalg.eigh(np.diag(on_site) + np.diag(source, -1))
         weights = np.exp(-model.beta * (energies - energies[0]))

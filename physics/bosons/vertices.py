@@ -29,16 +29,18 @@ class VertexTable(NamedTuple):
     thresholds: np.ndarray  # (move, 4): cumulative exit probabilities, times 2**53
     outcomes: np.ndarray  # (move, exit): 8 * new vertex + 4 * lowers + exit
     max_occupation: int
+    first_hop: int  # vertices before this one are diagonal
 
 
 def vertex_weights(model: BosonModel) -> dict[Legs, float]:
-    """The weight of every allowed vertex."""
+    """The weight of every allowed vertex, the diagonal ones first."""
     diagonal, top = model.diagonal_weights(), model.max_occupation
-    weights: dict[Legs, float] = {}
+    weights: dict[Legs, float] = {(i, j, i, j): w for (i, j), w in np.ndenumerate(diagonal)}
     for i, j in product(range(top + 1), repeat=2):
-        weights[i, j, i, j] = diagonal[i, j]
         if i > 0 and j < top and model.t > 0:
-            weights[i, j, i - 1, j + 1] = weights[j, i, j + 1, i - 1] = model.t * np.sqrt(i * (j + 1))
+            weights[i, j, i - 1, j + 1] = weights[j, i, j + 1, i - 1] = model.t * np.sqrt(
+                i * (j + 1)
+            )
     return weights
 
 
@@ -50,7 +52,9 @@ def fewest_bounces(weights: np.ndarray) -> np.ndarray:
     """
     ends = np.cumsum(weights)
     starts, half = ends - weights, ends[-1] / 2
-    overlap = (np.minimum(ends[:, None] + half, ends) - np.maximum(starts[:, None] + half, starts)).clip(0)
+    overlap = (
+        np.minimum(ends[:, None] + half, ends) - np.maximum(starts[:, None] + half, starts)
+    ).clip(0)
     return overlap + overlap.T
 
 
@@ -89,5 +93,12 @@ def vertex_table(model: BosonModel) -> VertexTable:
     largest = float(acceptance.max())
     all_legs = np.array(list(weights), np.uint8)
     return VertexTable(
-        all_legs, diagonal, acceptance / largest, largest, thresholds, outcomes, model.max_occupation
+        all_legs,
+        diagonal,
+        acceptance / largest,
+        largest,
+        thresholds,
+        outcomes,
+        model.max_occupation,
+        (model.max_occupation + 1) ** 2,
     )

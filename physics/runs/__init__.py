@@ -1,0 +1,1 @@
+"""Long simulations: their plan, their resumable store, and running them on Dask."""

@@ -1,0 +1,96 @@
+"""Run a graph of tasks on Dask: on this machine, or on a cluster."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import dask.threaded
+import loky
+import psutil
+from dask.callbacks import Callback
+from dask.task_spec import Task
+from threadpoolctl import threadpool_limits
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def available_cores() -> int:
+    """The cores that this process may use, allowing for a batch system's or a container's limits."""
+    return int(loky.cpu_count())
+
+
+def run_tasks(
+    tasks: Sequence[Task],
+    *,
+    workers: int,
+    threads: bool,
+    scheduler: Any,
+    done: Callable[[Any], object],
+) -> list[Any]:
+    """Compute the tasks, and call ``done`` with each one's key as it finishes."""
+    graph, keys = {task.key: task for task in tasks}, [task.key for task in tasks]
+    if scheduler is not None:
+        return _run_on_cluster(graph, keys, scheduler, done)
+    report = Callback(posttask=lambda key, *_: done(key))
+    with threadpool_limits(1), report:
+        if workers == 1:
+            return list(dask.get(graph, keys))
+        with _pool(workers, threads) as pool:
+            return list(dask.local.get_async(pool.submit, workers, graph, keys, chunksize=1))
+
+
+@contextmanager
+def _pool(workers: int, threads: bool) -> Iterator[Any]:
+    # loky's processes, unlike the standard library's, need no __main__ guard in a user's script.
+    pool = (
+        ThreadPoolExecutor(workers)
+        if threads
+        else loky.ProcessPoolExecutor(
+            workers, env=_ONE_THREAD, initializer=_die_with, initargs=(os.getpid(),)
+        )
+    )
+    try:
+        yield pool
+    except BrokenExecutor as error:
+        raise OSError(
+            "A worker process was killed, perhaps for lack of memory. "
+            "Finished chunks of a store are kept: run the same command to carry on."
+        ) from error
+    finally:
+        pool.shutdown(wait=False, **{"cancel_futures" if threads else "kill_workers": True})
+
+
+def _die_with(driver: int) -> None:
+    """Leave no worker running after the driver is killed."""
+
+    def watch() -> None:
+        while psutil.Process().ppid() == driver:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_on_cluster(
+    graph: dict[Any, Task], keys: list[Any], scheduler: Any, done: Callable[[Any], object]
+) -> list[Any]:
+    from distributed import Client, as_completed
+
+    client = (
+        scheduler
+        if isinstance(scheduler, Client)
+        else Client(scheduler, timeout=10, set_as_default=False)
+    )
+    try:
+        client.run(threadpool_limits, 1)
+        futures = client.get(graph, keys, sync=False)
+        for future, _ in as_completed(futures, with_results=True, loop=client.loop):
+            done(future.key)
+        return list(client.gather(futures))
+    finally:
+        if client is not scheduler:
+            client.close()
