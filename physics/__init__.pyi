@@ -17,3 +17,6 @@ from .files import open_dataset as open_dataset
 from .files import save_dataset as save_dataset
 from .runs.simulate import simulate as simulate
 from .spins.ensemble import SpinEnsemble as SpinEnsemble
+from .bosons.frames import coarsen as coarsen
+from .bosons.frames import compress as compress
+from .bosons.frames import estimate_winding as estimate_winding

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 FORMAT_VERSION = 1
@@ -94,3 +95,26 @@ def batches(array: Any, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
     step = max(1, 2**23 // max(1, int(np.prod(array.shape[1:]))))
     for start in range(0, len(rows), step):
         yield np.asarray(array[rows[start : start + step]])
+
+
+def consecutive_blocks(keys: np.ndarray, blocks: int) -> np.ndarray:
+    """Number the samples so that those of each key fall into ``blocks`` consecutive runs."""
+    _, index, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    position = np.empty(len(keys), np.int64)
+    position[np.argsort(index, kind="stable")] = np.arange(len(keys))
+    position -= (np.cumsum(sizes) - sizes)[index]
+    return np.unique(index * blocks + position * blocks // sizes[index], return_inverse=True)[1]
+
+
+def phase_names(labels: Any) -> np.ndarray:
+    """Labels as text, so that 1, 1.0 and " 1" are one phase. A missing label becomes ""."""
+
+    def name(label: object) -> str:
+        if isinstance(label, bytes):
+            label = label.decode()
+        if isinstance(label, float | np.floating) and float(label).is_integer():
+            label = int(label)
+        return str(label).strip()
+
+    codes, distinct = pd.factorize(np.asarray(labels).ravel())
+    return np.array([*map(name, distinct), ""], dtype=object)[codes]

@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -80,9 +82,6 @@ def _open_with_xarray(path: Path, start: bytes) -> xr.Dataset:
 
 def save_dataset(dataset: xr.Dataset, path: str | Path, *, overwrite: bool = False) -> None:
     """Write one netCDF file to share. Complex values, long names and any JSON attribute survive."""
-    path = Path(path)
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")
     encoded = {
         name: json.dumps(value, default=lambda array: array.tolist())
         for name, value in dataset.attrs.items()
@@ -92,9 +91,18 @@ def save_dataset(dataset: xr.Dataset, path: str | Path, *, overwrite: bool = Fal
     compressed = {
         name: {"zlib": True, "complevel": 1} for name in plain if plain[name].dtype == np.int8
     }
-    # The file may be the very one that the dataset is being read from.
+    with replacing(Path(path), overwrite) as temporary:
+        plain.to_netcdf(temporary, engine="h5netcdf", encoding=compressed)
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A temporary path that takes the place of ``path`` only once it is written whole."""
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        plain.to_netcdf(Path(folder) / path.name, engine="h5netcdf", encoding=compressed)
+        yield Path(folder) / path.name
         (Path(folder) / path.name).replace(path)
 
 

@@ -248,6 +248,11 @@ class DualSVM(ClassifierMixin, BaseEstimator):
         return gram, origin
 
 
+def pair_index(first: int, second: int, classes: int) -> int:
+    """The place of two classes, first < second, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
+    return first * (2 * classes - first - 1) // 2 + second - first - 1
+
+
 def _sample_weights(sample_weight: ArrayLike | None, size: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(size)

@@ -92,7 +92,12 @@ def pair_correlations(probability: np.ndarray, basis: np.ndarray, sites: int) ->
 
 def squared_correlations(probability: np.ndarray, basis: np.ndarray, sites: int) -> np.ndarray:
     """:func:`spin_glass_order` along the last axis of a plain array."""
-    return 1 + 2 * (pair_correlations(probability, basis, sites) ** 2).sum(axis=-1) / sites
+    return spin_glass_from_pairs(pair_correlations(probability, basis, sites), sites)
+
+
+def spin_glass_from_pairs(pairs: np.ndarray, sites: int) -> np.ndarray:
+    """:func:`spin_glass_order` from :func:`pair_correlations`."""
+    return 1 + 2 * (pairs**2).sum(axis=-1) / sites
 
 
 def spin_glass_order(probability: xr.DataArray, sites: int | None = None) -> xr.DataArray:

@@ -1,0 +1,1 @@
+"""The multi-channel CNN for compressed world lines."""

@@ -1,0 +1,181 @@
+"""The CNN behind scikit-learn's estimator interface. PyTorch loads on first use."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from phaselens.interpret.cnn.batches import BUFFER_BYTES, epoch
+from phaselens.interpret.samples import require_finite, split_groups
+from phaselens.physics.checks import finite_number, whole_number
+from phaselens.physics.dataset import batches, consecutive_blocks
+
+
+class _CNN(BaseEstimator):
+    """A network on frames of shape (sample, N + 1, y, x), which may be a lazy array.
+
+    Parameters
+    ----------
+    widths, dense
+        The sizes of the two convolutions and of the two dense layers.
+    periodic
+        Pad circularly, and train on random translations.
+    shift_time
+        Train on random shifts in imaginary time. Turn it off unless the channels are a first
+        slice and its differences.
+    max_epochs, patience
+        Training stops after ``patience`` epochs with no gain on a fifth of the groups.
+    device
+        A PyTorch device; by default a GPU if there is one.
+
+    Attributes
+    ----------
+    network_ : torch.nn.Sequential
+        Takes raw frames, and returns logits.
+    validation_loss_ : list of float
+    """
+
+    def __init__(
+        self,
+        *,
+        widths: tuple[int, int] = (16, 16),
+        dense: tuple[int, int] = (32, 16),
+        periodic: bool = True,
+        shift_time: bool = True,
+        learning_rate: float = 3e-3,
+        batch_size: int = 64,
+        max_epochs: int = 40,
+        patience: int = 5,
+        device: str | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.widths = widths
+        self.dense = dense
+        self.periodic = periodic
+        self.shift_time = shift_time
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.device = device
+        self.random_state = random_state
+
+    def _fit(self, X: Any, targets: np.ndarray, strata: np.ndarray, groups: ArrayLike | None, outputs: int) -> Self:
+        from phaselens.interpret.cnn import network
+
+        for name in ("batch_size", "max_epochs", "patience"):
+            whole_number(name, getattr(self, name), 1)
+        finite_number("learning_rate", self.learning_rate, positive=True)
+        frames = _frames(X)
+        if frames.nbytes <= 2 * BUFFER_BYTES:
+            frames = np.asarray(frames)
+        if groups is None:
+            groups = X["group"] if "group" in getattr(X, "coords", ()) else consecutive_blocks(strata, 20)
+        if not len(frames) == len(targets) == np.size(groups):
+            raise ValueError(f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)} groups.")
+        rng = np.random.default_rng(self.random_state)
+        training, validation = split_groups(strata, np.asarray(groups), rng, 0.2)
+
+        self.input_shape_, self.n_outputs_ = tuple(frames.shape[1:]), outputs
+        self.weights_ = _standardisation(np.asarray(frames[training[:: -(-len(training) // 512)]], np.float32))
+        vars(self).pop("network_", None)
+        channels, height, width = self.input_shape_
+        shifts = (max(channels - 1, 1) if self.shift_time else 1, *((height, width) if self.periodic else (1, 1)))
+        # An epoch of a small set is too few steps to judge progress by.
+        passes = -(-50 * self.batch_size // len(training))
+        self.validation_loss_ = network.train(
+            self.network_,
+            lambda: (batch for _ in range(passes) for batch in epoch(frames, training, self.batch_size, shifts, rng)),
+            lambda: epoch(frames, validation, 256, (1, 1, 1), rng),
+            targets,
+            learning_rate=self.learning_rate,
+            max_epochs=self.max_epochs,
+            patience=self.patience,
+        )
+        self.weights_ = network.weights_of(self.network_)
+        return self
+
+    @cached_property
+    def network_(self) -> Any:
+        from phaselens.interpret.cnn import network
+
+        check_is_fitted(self, "weights_")
+        module = network.build_network(
+            self.input_shape_, self.n_outputs_, widths=self.widths, dense=self.dense, periodic=self.periodic, seed=self.random_state
+        )
+        network.load_weights(module, self.weights_)
+        return module.to(network.choose_device(self.device))
+
+    def logits(self, X: Any) -> np.ndarray:
+        """The network's raw outputs, of shape (sample, output)."""
+        from phaselens.interpret.modules import forward
+
+        module, frames = self.network_, _frames(X)
+        if frames.shape[1:] != tuple(self.input_shape_):
+            raise ValueError(f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}. See coarsen().")
+        return np.vstack([forward(module, block) for block in batches(frames)])
+
+
+class CNNClassifier(ClassifierMixin, _CNN):
+    __doc__ = _CNN.__doc__
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train. ``groups`` are the Markov chains; by default ``X``'s own ``group`` coordinate."""
+        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"A classifier needs two classes, but the samples hold one class only: {self.classes_}.")
+        return self._fit(X, codes, codes, groups, len(self.classes_))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The logit of ``classes_[1]`` over ``classes_[0]``; with more classes, all the logits."""
+        logits = self.logits(X)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The softmax of the logits."""
+        return softmax(self.logits(X), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class."""
+        best = self.logits(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class CNNRegressor(RegressorMixin, _CNN):
+    __doc__ = _CNN.__doc__
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train on one number per sample, such as ``winding_squared``."""
+        values = np.asarray(y, dtype=float)
+        if values.ndim != 1 or not np.isfinite(values).all():
+            raise ValueError("The targets must be one finite number per sample.")
+        self.mean_, self.scale_ = float(values.mean()), float(values.std()) or 1.0
+        targets = ((values - self.mean_) / self.scale_).astype(np.float32)
+        return self._fit(X, targets, np.zeros(len(values)), groups, 1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The estimate for each sample."""
+        return self.logits(X)[:, 0] * self.scale_ + self.mean_
+
+
+def _frames(X: Any) -> Any:
+    frames = X.data if isinstance(X, xr.DataArray) else X if hasattr(X, "chunks") else np.asarray(X)
+    if frames.ndim != 4:
+        raise ValueError(f"Frames must have the shape (sample, channel, y, x), not {frames.shape}.")
+    require_finite(xr.DataArray(frames, name="frames"))
+    return frames
+
+
+def _standardisation(frames: np.ndarray) -> dict[str, np.ndarray]:
+    """The differences share one scale, since a shift in time turns one into another."""
+    first, rest = frames[:, :1], frames[:, 1:]
+    gain = np.full((frames.shape[1], 1, 1), 1 / (rest.std() or 1.0) if rest.size else 1.0, np.float32)
+    gain[0] = 1 / (first.std() or 1.0)
+    offset = np.zeros_like(gain)
+    offset[0] = -first.mean() * gain[0]
+    return {"standardise.offset": offset, "standardise.gain": gain}

@@ -1,0 +1,117 @@
+"""The network, and its training loop."""
+
+import copy
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+try:
+    import torch
+    from torch import nn
+except ImportError as error:
+    raise ImportError(
+        'The CNN needs PyTorch. Install it with: pip install ".[cnn]" in the phaselens folder, '
+        "or pip install torch."
+    ) from error
+
+Batches = Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
+
+
+class Standardise(nn.Module):
+    """Shift and scale each input channel."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("offset", torch.zeros(channels, 1, 1))
+        self.register_buffer("gain", torch.ones(channels, 1, 1))
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        return torch.addcmul(self.offset, frames, self.gain)
+
+
+def build_network(
+    shape: tuple[int, ...], outputs: int, *, widths: tuple[int, int], dense: tuple[int, int], periodic: bool, seed: int
+) -> nn.Sequential:
+    """Two 3 x 3 convolutions, a mean over the sites, two dense layers, and the logits.
+
+    Each activation is a module of its own, as shap's ``DeepExplainer`` needs.
+    """
+    padding = "circular" if periodic else "zeros"
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        layers = OrderedDict(
+            standardise=Standardise(shape[0]),
+            conv1=nn.Conv2d(shape[0], widths[0], 3, padding=1, padding_mode=padding),
+            relu1=nn.ReLU(),
+            conv2=nn.Conv2d(*widths, 3, padding=1, padding_mode=padding),
+            relu2=nn.ReLU(),
+            pool=nn.AdaptiveAvgPool2d(1),
+            flatten=nn.Flatten(),
+            dense1=nn.Linear(widths[1], dense[0]),
+            relu3=nn.ReLU(),
+            dense2=nn.Linear(*dense),
+            relu4=nn.ReLU(),
+            output=nn.Linear(dense[1], outputs),
+        )
+    return nn.Sequential(layers).to(memory_format=torch.channels_last).eval()
+
+
+def choose_device(device: str | None) -> torch.device:
+    """The named device, or a GPU if there is one."""
+    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    """The network's state as plain arrays."""
+    return {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: dict[str, np.ndarray]) -> None:
+    """Set the named part of the network's state."""
+    network.load_state_dict(network.state_dict() | {name: torch.tensor(value) for name, value in weights.items()})
+
+
+def train(
+    network: nn.Module,
+    training: Batches,
+    validation: Batches,
+    targets: np.ndarray,
+    *,
+    learning_rate: float,
+    max_epochs: int,
+    patience: int,
+) -> list[float]:
+    """Train in place, keep the best epoch's weights, and return each epoch's validation loss."""
+    device = next(network.parameters()).device
+    truth = torch.as_tensor(targets, device=device)
+
+    def loss_of(rows: np.ndarray, frames: np.ndarray) -> torch.Tensor:
+        output = network(torch.from_numpy(frames).to(device))
+        if truth.is_floating_point():
+            return nn.functional.smooth_l1_loss(output[:, 0], truth[rows], beta=0.2)
+        return nn.functional.cross_entropy(output, truth[rows])
+
+    optimiser = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
+    schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.4, patience=max(patience // 3, 1))
+    history: list[float] = []
+    best, stale = copy.deepcopy(network.state_dict()), 0
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        while len(history) < max_epochs and stale < patience:
+            for batch in training():
+                optimiser.zero_grad()
+                loss_of(*batch).backward()
+                optimiser.step()
+            with torch.no_grad():
+                losses, sizes = np.array([(loss_of(*batch).item(), len(batch[0])) for batch in validation()]).T
+            loss, record = float(np.average(losses, weights=sizes)), min(history, default=np.inf)
+            if not np.isfinite(loss):
+                raise ValueError("Training diverged. Lower learning_rate.")
+            if loss < record:
+                best = copy.deepcopy(network.state_dict())
+            # On separable phases the loss falls for ever, by amounts that no longer matter.
+            stale = 0 if loss < record - 1e-3 else stale + 1
+            history.append(loss)
+            schedule.step(loss)
+    network.load_state_dict(best)
+    return history

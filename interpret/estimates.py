@@ -1,0 +1,111 @@
+"""Error bars that treat a group, not a sample, as the independent unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+from scipy.stats import rankdata
+
+from phaselens.physics.dataset import consecutive_blocks
+
+REPLICAS = 500
+_FEW_GROUPS = 8
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+class Bootstrap:
+    """Resamples whole groups. Row 0 of every result is the data themselves.
+
+    Too few groups have no spread to resample, so they are cut into runs of consecutive samples.
+    """
+
+    def __init__(self, groups: np.ndarray, rng: np.random.Generator) -> None:
+        names, self.unit = np.unique(groups, return_inverse=True)
+        if len(names) < _FEW_GROUPS:
+            self.unit = consecutive_blocks(self.unit, -(-3 * _FEW_GROUPS // len(names)))
+        # Merging groups at random loses nothing, and bounds the work.
+        self.units = min(int(self.unit.max()) + 1, 2000)
+        self.unit = rng.permutation(self.unit.max() + 1)[self.unit] % self.units
+        draws = rng.multinomial(self.units, np.full(self.units, 1 / self.units), REPLICAS)
+        self.counts = np.vstack([np.ones(self.units), draws])
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """The sum of ``values`` in each replica."""
+        return self.counts @ np.bincount(self.unit, values, self.units)
+
+    def mean(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """The mean over the samples marked in ``among``; NaN in a replica that has none."""
+        return ratio(self.sum(values * among), self.sum(among))
+
+    def scatter(self, values: np.ndarray, strata: np.ndarray) -> np.ndarray:
+        """The sum of squared deviations from each stratum's own mean."""
+        total = np.zeros(REPLICAS + 1)
+        for among in strata == np.unique(strata)[:, None]:
+            deviation = (values - values[among].mean()) * among
+            total += self.sum(deviation**2) - np.nan_to_num(ratio(self.sum(deviation) ** 2, self.sum(among)))
+        return total
+
+    def accuracy(self, correct: np.ndarray, labels: np.ndarray | None = None, level: float = 0.025) -> Estimate:
+        """The fraction correct or, given ``labels``, its mean over the classes.
+
+        The interval is Wilson's, for the number of independent samples that the groups amount
+        to, with ``level`` in each tail. Unlike a bootstrap's it does not vanish at 100%.
+        """
+        classes = np.ones((1, len(correct)), bool) if labels is None else labels == np.unique(labels)[:, None]
+        replicas = np.mean([self.mean(correct, among) for among in classes], axis=0)
+        p, variance = float(replicas[0]), np.nanvar(replicas[1:])
+        most = len(classes) ** 2 / np.sum(1 / classes.sum(axis=1))
+        n = min(most, p * (1 - p) / variance) if variance > 1e-20 else min(most, self.units)
+        z = -stdtrit(max(self.units - 1, 1), level) if variance > 1e-20 else -ndtri(level)
+        centre, half = p + z**2 / (2 * n), z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
+        return Estimate(p, float(max((centre - half) / (1 + z**2 / n), 0)), float(min((centre + half) / (1 + z**2 / n), 1)))
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """The quotient, and NaN where there is nothing to divide by."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def interval(replicas: np.ndarray, level: float = 0.025) -> Estimate:
+    """The value in row 0, and percentiles of the other rows with ``level`` in each tail."""
+    if np.isnan(replicas[1:]).all():
+        return Estimate(float(replicas[0]), np.nan, np.nan)
+    return Estimate(float(replicas[0]), *map(float, np.nanquantile(replicas[1:], [level, 1 - level])))
+
+
+def accuracy(correct: np.ndarray, groups: np.ndarray, seed: int = 0) -> Estimate:
+    """The fraction of samples that are ``correct``, with a 95% interval that allows for groups."""
+    return Bootstrap(np.asarray(groups), np.random.default_rng(seed)).accuracy(np.asarray(correct))
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    """Spearman's correlation, with an interval from resampling groups at fixed ranks."""
+    a, b, together = rankdata(first), rankdata(second), np.zeros(len(first))
+    spread_a, spread_b, spread_sum = (bootstrap.scatter(x, together) for x in (a, b, a + b))
+    return interval(ratio((spread_sum - spread_a - spread_b) / 2, np.sqrt((spread_a * spread_b).clip(0))))
+
+
+def best_threshold(values: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
+    """The cut and the sign for which ``sign * values > sign * cut`` has the best balanced accuracy."""
+    levels, index = np.unique(values, return_inverse=True)
+    if len(levels) == 1 or positive.all() or not positive.any():
+        return np.inf, 1.0
+    excess = np.cumsum(np.bincount(index, ~positive / np.sum(~positive) - positive / np.sum(positive)))[:-1]
+    best = np.abs(excess).argmax()
+    return float(levels[best] + levels[best + 1]) / 2, float(np.sign(excess[best]) or 1)
+
+
+def above_threshold(values: np.ndarray, positive: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Classify ``unseen`` values by the best threshold on the others."""
+    cut, sign = best_threshold(values, positive)
+    return sign * unseen > sign * cut

@@ -1,0 +1,1 @@
+"""Shapley values of inputs and of hidden channels, with their sampling errors."""

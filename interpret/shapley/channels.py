@@ -1,0 +1,91 @@
+"""What a network reads: its input channels, and the physics in its hidden ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+
+from phaselens.interpret import modules
+from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation
+from phaselens.interpret.outputs import Output
+from phaselens.interpret.shapley.values import shap_values
+from phaselens.interpret.weights.form import choose_pair
+
+_MIN_CORRELATION = 0.3
+
+
+def hidden_channels(
+    model: Any,
+    X: Any,
+    background: Any,
+    observables: Mapping[str, ArrayLike] | pd.DataFrame,
+    in_positive_phase: ArrayLike,
+    groups: ArrayLike | None = None,
+    *,
+    positive: object = None,
+    negative: object = None,
+    explained: int = 64,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Match each channel of each convolution to the observable that it follows best.
+
+    A channel's activity is the mean over sites of its positive part. On the held-out samples
+    ``X``, the result gives Spearman's correlation with each observable ``within`` the phases and
+    ``overall``; the ``best`` observable within them, or "" if none is surely above 0.3; the
+    Shapley ``importance`` on ``explained`` of the samples; and the ``accuracy_lost`` when the
+    channel is switched off, by fixing it at its mean over the background.
+    """
+    references, truth = np.asarray(background), np.asarray(in_positive_phase, dtype=bool)
+    output = Output(model, references)
+    if output.network is None or not (layers := modules.convolutions(output.network)):
+        raise ValueError("The model is not a PyTorch network with a convolution layer.")
+    inputs = np.asarray(X).reshape(-1, *output.shape)
+    pair = choose_pair(output.classes, negative, positive)
+    groups = np.arange(len(inputs)) if groups is None else np.asarray(groups)
+    table = pd.DataFrame(observables)
+    bootstrap, everyone = Bootstrap(groups, np.random.default_rng(seed)), np.ones(len(inputs))
+    correct = (output.decision(inputs, *pair) > 0) == truth
+    some = np.asarray(X)[:: -(-len(inputs) // explained)]
+
+    def ranks_within(values: np.ndarray) -> np.ndarray:
+        ranks = np.empty(len(values))
+        for among in (truth, ~truth):
+            ranks[among] = (rankdata(values[among]) - 0.5) / max(among.sum(), 1)
+        return ranks
+
+    records = []
+    for name, layer in layers.items():
+        shares = shap_values(model, some, references, layer=name, positive=positive, negative=negative, seed=seed)
+        maps = modules.layer_output(output.network, layer, inputs)
+        resting = modules.layer_output(output.network, layer, references.reshape(-1, *output.shape))
+        for channel in range(maps.shape[1]):
+            own = maps[:, channel].copy()
+            # The mean of the positive part, so that the next layer gets its usual average input.
+            maps[:, channel] = resting[:, channel].clip(min=0).mean()
+            scores = output.from_raw(modules.forward_from(output.network, layer, inputs, maps))
+            maps[:, channel] = own
+            lost = correct.astype(float) - ((scores[:, pair[1]] > scores[:, pair[0]]) == truth)
+            activity = own.clip(min=0).reshape(len(own), -1).mean(axis=1)
+            columns = table.to_numpy().T
+            within = np.array([rank_correlation(ranks_within(activity), ranks_within(c), bootstrap) for c in columns])
+            sure = np.nan_to_num(np.maximum(within[:, 1], -within[:, 2]))
+            records.append(
+                xr.Dataset(
+                    {
+                        "within": (("observable", "estimate"), within),
+                        "overall": (("observable", "estimate"), np.array([rank_correlation(activity, c, bootstrap) for c in columns])),
+                        "best": table.columns[sure.argmax()] if sure.max() > _MIN_CORRELATION else "",
+                        "accuracy_lost": ("estimate", list(interval(bootstrap.mean(lost, everyone)))),
+                        "importance": shares["importance"].to_numpy()[channel],
+                        "importance_error": shares["importance_error"].to_numpy()[channel],
+                        "layer": name,
+                        "channel": channel,
+                    }
+                )
+            )
+    labels = {"observable": list(table.columns), "estimate": list(Estimate._fields)}
+    return xr.concat(records, "unit").set_coords(["layer", "channel"]).assign_coords(labels)

@@ -1,0 +1,153 @@
+"""The model under study, joined to a dataset's phases and to a split of its groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from phaselens.interpret import training
+from phaselens.interpret.outputs import Output
+from phaselens.interpret.samples import Samples
+from phaselens.physics.dataset import batches, phase_names
+
+_MAX_TRAINING = {"probability": 20_000, "configuration": 6000, "frames": 10**9}
+
+
+@dataclass
+class Subject:
+    """``column[k]`` is the model's class for phase k. ``template`` is None if we cannot retrain it."""
+
+    samples: Samples
+    output: Output
+    column: list[int]
+    train: np.ndarray
+    test: np.ndarray
+    template: Any = None
+    trained_here: bool = False
+    surely_unseen: bool = True
+    notes: list[str] = field(default_factory=list)
+
+    def votes(self, rows: np.ndarray) -> np.ndarray:
+        """The index of the phase that the model chooses for each row."""
+        return self.output.scores(self.samples.inputs, rows)[:, self.column].argmax(axis=1)
+
+    def decision(self, pair: tuple[int, int], rows: np.ndarray) -> np.ndarray:
+        """The model's score for the pair's second phase over its first."""
+        return self.output.decision(self.samples.inputs, self.column[pair[0]], self.column[pair[1]], rows)
+
+    def sides(self, pair: tuple[int, int]) -> dict[str, str]:
+        """The pair as the model names it."""
+        return {side: self.output.classes[self.column[k]] for side, k in zip(("negative", "positive"), pair, strict=True)}
+
+
+def example_inputs(samples: Samples, rows: np.ndarray) -> np.ndarray:
+    """Some evenly spaced rows, which cover every phase."""
+    return np.asarray(samples.inputs[rows[:: -(-len(rows) // 200)]])
+
+
+def trained_subject(
+    template: Any, samples: Samples, train: np.ndarray, test: np.ndarray, labels: np.ndarray | None = None
+) -> Subject:
+    """Train a copy of ``template``."""
+    output = Output(training.fit(template, samples, train, labels), example_inputs(samples, train))
+    return Subject(samples, output, [output.classes.index(name) for name in samples.phases], train, test, template, True)
+
+
+def prepare(
+    samples: Samples,
+    model: Any,
+    *,
+    classes: Sequence[object] | None,
+    trained_on: ArrayLike | None,
+    tune: bool,
+    max_training_samples: int | None,
+    seed: int,
+) -> Subject:
+    """Train a model, or take a fitted one as it is."""
+    rng = np.random.default_rng(seed)
+    train, test = samples.split(samples.labelled, rng)
+    if model is not None and not isinstance(model, str) and _is_fitted(model):
+        return _given(samples, model, classes, trained_on, train, test)
+    used = samples.at_most(train, max_training_samples or _MAX_TRAINING[samples.kind], rng)
+    if model is None:
+        model = training.default_model(samples, used, rng, seed)
+    elif isinstance(model, str):
+        model = training.named_model(model, samples, seed)
+    notes = []
+    if tune:
+        some = samples.at_most(used, 3000, rng)
+        best = training.tune_svm(model, samples.flat(some), samples.label[some], samples.group[some]).best_params_
+        model = clone(model).set_params(**best)
+        chosen = ", ".join(f"{name.rpartition('__')[2]} = {value:.3g}" for name, value in best.items())
+        notes.append(f"Cross-validation over the training groups chose {chosen}.")
+    if len(used) < len(train):
+        notes.append(f"The model was trained on {len(used):,} of the {len(train):,} training samples, and tested on all held-out ones.")
+    return replace(trained_subject(model, samples, used, test), notes=notes)
+
+
+def _is_fitted(model: Any) -> bool:
+    if not hasattr(model, "get_params"):
+        return True
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _given(
+    samples: Samples, model: Any, classes: Sequence[object] | None, trained_on: ArrayLike | None, train: np.ndarray, test: np.ndarray
+) -> Subject:
+    output = Output(model, example_inputs(samples, samples.labelled))
+    subject = Subject(samples, output, [], train, test, model if hasattr(model, "get_params") else None)
+    if trained_on is not None:
+        seen = _rows_of_groups(samples, trained_on)
+        subject.test = np.setdiff1d(samples.labelled, seen)
+        subject.train = np.intersect1d(samples.labelled, seen) if len(seen) else train
+        if len(set(samples.label[subject.test])) < len(samples.phases):
+            raise ValueError("trained_on leaves no held-out samples of some phase.")
+    elif not _has_other_support_vectors(model, samples):
+        subject.surely_unseen = False
+
+    names = output.classes if classes is None else list(phase_names(classes))
+    if len(names) != len(output.classes) or (len(names) != len(samples.phases) and not set(samples.phases) <= set(names)):
+        raise ValueError(f"The model has {len(output.classes)} classes {names}, but the data have the phases {samples.phases}.")
+    if set(samples.phases) <= set(names) and (output.named or classes is not None):
+        subject.column = [names.index(name) for name in samples.phases]
+    elif classes is not None:
+        raise ValueError(f"classes={names} are not the dataset's phases {samples.phases}.")
+    else:
+        # Matched on the training side, so that the choice cannot flatter the test.
+        rows = samples.at_most(subject.train, 2000, np.random.default_rng(0))
+        agreement = np.zeros((len(names),) * 2)
+        np.add.at(agreement, (samples.label[rows], output.scores(samples.inputs, rows).argmax(axis=1)), 1)
+        subject.column = linear_sum_assignment(agreement, maximize=True)[1].tolist()
+        matches = ", ".join(f"{names[column]} is {phase}" for phase, column in zip(samples.phases, subject.column, strict=True))
+        subject.notes.append(f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes= to fix them.")
+    return subject
+
+
+def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:
+    if not np.size(groups):
+        return np.zeros(0, int)
+    if "group" not in samples.dataset:
+        raise ValueError("trained_on lists groups, but the dataset has no 'group' coordinate.")
+    return np.flatnonzero(np.isin(samples.dataset["group"], groups))
+
+
+def _has_other_support_vectors(model: Any, samples: Samples) -> bool:
+    """Whether an SVM shows, by support vectors that are not in the dataset, that it learned elsewhere."""
+    vectors = getattr(model, "support_vectors_", None)
+    if not isinstance(vectors, np.ndarray) or not vectors.size:
+        return False
+    probe = np.random.default_rng(0).standard_normal(vectors.shape[1])
+    known = np.sort(np.concatenate([block.reshape(len(block), -1) @ probe for block in batches(samples.inputs, samples.labelled)]))
+    marks = vectors @ probe
+    nearest = known[np.searchsorted(known, marks - 1e-6 * known.std()).clip(max=len(known) - 1)]
+    return bool(np.mean(np.abs(nearest - marks) <= 1e-6 * known.std()) < 0.05)

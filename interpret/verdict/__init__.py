@@ -1,0 +1,1 @@
+"""Which observable, if any, a model computes, and how sure we can be."""

@@ -1,0 +1,1 @@
+"""The explicit weights of a quadratic model, and what can be read from them."""
