@@ -25,7 +25,9 @@ def shift_invert(couplings: np.ndarray, density: float) -> float:
     ]
     terms = [["zz", pairs], ["x", [[0.6, i] for i in range(size)]]]
     unchecked = {"check_symm": False, "check_herm": False, "check_pcon": False}
-    operator = hamiltonian(terms, [], basis=spin_basis_1d(size, zblock=1), dtype=float, **unchecked)
+    operator = hamiltonian(
+        terms, [], basis=spin_basis_1d(size, zblock=1), dtype=np.float64, **unchecked
+    )
 
     def solve() -> None:
         low, high = np.sort(operator.eigsh(k=2, which="BE", return_eigenvectors=False))

@@ -38,7 +38,10 @@ class Crossing:
 
 
 def phase_probability(
-    votes: ArrayLike, parameters: Mapping[str, ArrayLike], groups: ArrayLike | None = None, seed: int = 0
+    votes: ArrayLike,
+    parameters: Mapping[str, ArrayLike],
+    groups: ArrayLike | None = None,
+    seed: int = 0,
 ) -> xr.Dataset:
     """The mean vote for a phase at each point of one or two parameters.
 
@@ -46,7 +49,9 @@ def phase_probability(
     ``variance`` between samples, the ``count``, and the bootstrap ``replicas`` over groups that
     :func:`crossing` uses. A point with only a few groups resamples runs of samples instead.
     """
-    table = pd.DataFrame({name: _binned(np.asarray(values, float)) for name, values in parameters.items()})
+    table = pd.DataFrame(
+        {name: _binned(np.asarray(values, float)) for name, values in parameters.items()}
+    )
     votes = np.asarray(votes, dtype=float)
     groups = np.arange(len(votes)) if groups is None else np.asarray(groups)
     axes = {name: np.unique(table[name].dropna()) for name in table}
@@ -55,7 +60,10 @@ def phase_probability(
     variance, count = np.full(shape, np.nan), np.zeros(shape, int)
     rng = np.random.default_rng(seed)
     for point, rows in table.groupby(list(table)).indices.items():
-        place = tuple(np.searchsorted(axis, x) for axis, x in zip(axes.values(), np.atleast_1d(point), strict=True))
+        place = tuple(
+            np.searchsorted(axis, x)
+            for axis, x in zip(axes.values(), np.atleast_1d(point), strict=True)
+        )
         bootstrap = Bootstrap(groups[rows], rng)
         replicas[place] = bootstrap.mean(votes[rows], np.ones(len(rows)))
         variance[place], count[place] = votes[rows].var(), len(rows)
@@ -112,7 +120,9 @@ def crossing(curve: xr.Dataset) -> Crossing:
         # Approach from both sides, in case the fit lies flat at ½.
         return float(np.interp([-1e-12, 1e-12], fit, x).mean())
 
-    found = np.array([locate(values) for values in (p, *curve["replicas"].transpose("replica", name).to_numpy())])
+    found = np.array(
+        [locate(values) for values in (p, *curve["replicas"].transpose("replica", name).to_numpy())]
+    )
     after = int(np.clip(np.searchsorted(x, found[0]), 1, len(x) - 1))
     # The steeper the step between the two points, the less a straight line says about its place.
     unresolved = (x[after] - x[after - 1]) * abs(p[after] - p[after - 1]) ** 2
@@ -125,7 +135,10 @@ def phase_boundary(curves: xr.Dataset, along: str) -> xr.Dataset:
     """The :func:`crossing` along one parameter, at each value of the other; NaN unless there is one."""
     (other,) = set(curves["probability"].dims) - {along}
     found = [crossing(curves.isel({other: index})) for index in range(curves.sizes[other])]
-    columns = {name: (other, [getattr(each, name) for each in found]) for name in ("value", "error", "status")}
+    columns = {
+        name: (other, [getattr(each, name) for each in found])
+        for name in ("value", "error", "status")
+    }
     return xr.Dataset(columns, {other: curves[other]}, {"along": along})
 
 
@@ -147,7 +160,9 @@ def extrapolate(sizes: ArrayLike, values: ArrayLike, errors: ArrayLike) -> xr.Da
     """
     x, y, sigma = 1 / np.asarray(sizes, float), np.asarray(values, float), np.asarray(errors, float)
     if len(np.unique(x)) < 2 or not np.all(sigma > 0) or not np.isfinite(y).all():
-        raise ValueError("Extrapolation needs finite values with errors above 0, at two or more sizes.")
+        raise ValueError(
+            "Extrapolation needs finite values with errors above 0, at two or more sizes."
+        )
     line, covariance = np.polyfit(x, y, 1, w=1 / sigma, cov="unscaled")
     chi2 = float(np.sum(((np.polyval(line, x) - y) / sigma) ** 2))
     error = np.sqrt(covariance[1, 1] * max(1, chi2 / max(len(x) - 2, 1)))

@@ -37,52 +37,91 @@ def form_of(subject: Subject, pair: Pair) -> QuadraticForm | None:
     basis = variable["basis"].to_numpy() if variable.dims[1:] == ("basis",) else None
     with suppress(ValueError):
         form = quadratic_form(subject.output.model, basis=basis, **subject.sides(pair))
-        return replace(form, negative=subject.samples.phases[pair[0]], positive=subject.samples.phases[pair[1]])
+        return replace(
+            form, negative=subject.samples.phases[pair[0]], positive=subject.samples.phases[pair[1]]
+        )
     return None
 
 
 def judge(
-    subject: Subject, pair: Pair, table: pd.DataFrame, level: float, labels: np.ndarray | None = None, overlaps: dict[str, float] | None = None
+    subject: Subject,
+    pair: Pair,
+    table: pd.DataFrame,
+    level: float,
+    labels: np.ndarray | None = None,
+    overlaps: dict[str, float] | None = None,
 ) -> tuple[Verdict, np.ndarray, np.ndarray]:
     """The verdict on the subject's test rows in ``table``, with those rows and their decisions."""
     labels = subject.samples.label if labels is None else labels
     rows = np.intersect1d(subject.test, table.index)
     rows = rows[np.isin(labels[rows], pair)]
     decision = subject.decision(pair, rows)
-    verdict = rank_observables(decision, table.loc[rows], labels[rows] == pair[1], subject.samples.group[rows], level=level, preference=overlaps)
+    verdict = rank_observables(
+        decision,
+        table.loc[rows],
+        labels[rows] == pair[1],
+        subject.samples.group[rows],
+        level=level,
+        preference=overlaps,
+    )
     return verdict, rows, decision
 
 
-def contrast(subject: Subject, pair: Pair, table: pd.DataFrame, level: float, rng: np.random.Generator) -> Contrast:
+def contrast(
+    subject: Subject, pair: Pair, table: pd.DataFrame, level: float, rng: np.random.Generator
+) -> Contrast:
     """The verdict on one pair of phases, and all that the kind of model lets us add."""
     samples = subject.samples
     form = form_of(subject, pair)
     of_states = form is not None and len(form.vectors) > 0 and samples.kind == "probability"
-    overlaps = weight_overlaps(form, samples.dataset.attrs.get("sites")) if form and of_states else {}
+    overlaps = (
+        weight_overlaps(form, samples.dataset.attrs.get("sites")) if form and of_states else {}
+    )
     verdict, rows, decision = judge(subject, pair, table, level, overlaps=overlaps)
     names = np.array(samples.phases, dtype=object)
 
     leader = verdict.ranking.isel(observable=0)
     column = ":".join(filter(None, (leader["observable"].item(), leader["member"].item())))
     values = table.loc[rows, column].to_numpy()
-    subsets = {"overall": np.ones(len(rows), bool)} | {f"in {names[k]}": samples.label[rows] == k for k in pair}
+    subsets = {"overall": np.ones(len(rows), bool)} | {
+        f"in {names[k]}": samples.label[rows] == k for k in pair
+    }
     correlations = {
-        name: rank_correlation(decision[among], values[among], Bootstrap(samples.group[rows[among]], rng)) for name, among in subsets.items()
+        name: rank_correlation(
+            decision[among], values[among], Bootstrap(samples.group[rows[among]], rng)
+        )
+        for name, among in subsets.items()
     }
     variables = {name: ("sample", series.to_numpy()) for name, series in table.loc[rows].items()}
     if "ipr:I_2" in table:
         variables["participation_entropy"] = ("sample", -np.log(variables["ipr:I_2"][1]))
-    points = xr.Dataset(variables | {"decision": ("sample", decision)}, {"phase": ("sample", names[samples.label[rows]])}, {"leader": column})
-    result = Contrast(names[pair[0]], names[pair[1]], verdict, points, correlations, form=form, overlaps=overlaps)
+    points = xr.Dataset(
+        variables | {"decision": ("sample", decision)},
+        {"phase": ("sample", names[samples.label[rows]])},
+        {"leader": column},
+    )
+    result = Contrast(
+        names[pair[0]], names[pair[1]], verdict, points, correlations, form=form, overlaps=overlaps
+    )
 
     untrained = np.intersect1d(samples.unlabelled, table.index)
     if len(untrained) >= 50:
-        result.untrained = share_explained(subject.decision(pair, untrained), table.loc[untrained, column].to_numpy(), samples.group[untrained])
+        result.untrained = share_explained(
+            subject.decision(pair, untrained),
+            table.loc[untrained, column].to_numpy(),
+            samples.group[untrained],
+        )
     if subject.trained_here:
         result.support = _support(subject, pair)
     if verdict.status != "nothing":
         limit = max(_HELD_NUMBERS // math.prod(samples.inputs.shape[1:]), 200)
-        _read_weights(result, subject, pair, samples.at_most(rows, limit, rng), samples.at_most(rows_of(subject, pair, subject.train), limit, rng))
+        _read_weights(
+            result,
+            subject,
+            pair,
+            samples.at_most(rows, limit, rng),
+            samples.at_most(rows_of(subject, pair, subject.train), limit, rng),
+        )
         if subject.output.network is not None:
             _read_channels(result, subject, pair, table, samples.at_most(rows, 1000, rng), rng)
     return result
@@ -93,12 +132,19 @@ def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
     if not isinstance(svm, DualSVM):
         return None
     index = pair_index(*sorted(subject.column[k] for k in pair), len(svm.classes_))
-    alpha, bounded = np.abs(svm.dual_coef_[index]), np.atleast_2d(svm.at_bound_)[index][svm.dual_coef_[index] != 0]
+    alpha, bounded = (
+        np.abs(svm.dual_coef_[index]),
+        np.atleast_2d(svm.at_bound_)[index][svm.dual_coef_[index] != 0],
+    )
     rows = subject.train[svm.support_[alpha > 0]]
-    coordinates = {name: ("sample", samples.dataset[name].to_numpy()[rows]) for name in parameter_names(samples.dataset)}
+    coordinates = {
+        name: ("sample", samples.dataset[name].to_numpy()[rows])
+        for name in parameter_names(samples.dataset)
+    }
     return xr.Dataset(
         {"alpha": ("sample", alpha[alpha > 0]), "at_bound": ("sample", bounded)},
-        coordinates | {"phase": ("sample", np.array(samples.phases, dtype=object)[samples.label[rows]])},
+        coordinates
+        | {"phase": ("sample", np.array(samples.phases, dtype=object)[samples.label[rows]])},
         {
             "support_vectors": len(rows),
             "bounded": int(bounded.sum()),
@@ -109,7 +155,9 @@ def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
     )
 
 
-def _read_weights(result: Contrast, subject: Subject, pair: Pair, test: np.ndarray, train: np.ndarray) -> None:
+def _read_weights(
+    result: Contrast, subject: Subject, pair: Pair, test: np.ndarray, train: np.ndarray
+) -> None:
     samples, form = subject.samples, result.form
     *steps, last = model_steps(subject.output.model)
     if form is not None:
@@ -119,16 +167,25 @@ def _read_weights(result: Contrast, subject: Subject, pair: Pair, test: np.ndarr
         if result.overlaps:
             result.weights = weight_statistics(form)
             seen = samples.flat(train), samples.label[train] == pair[1]
-            result.ablation = ablation(form, seen, (unseen, samples.label[test] == pair[1]), samples.group[test])
+            result.ablation = ablation(
+                form, seen, (unseen, samples.label[test] == pair[1]), samples.group[test]
+            )
     elif steps and isinstance(steps[-1], Monomials):
         with suppress(ValueError):  # a user's pipeline may end in another kernel
             monomials = make_pipeline(*steps).transform(samples.flat(test))
             form = quadratic_form(last, **subject.sides(pair))
-            result.discovery = discover_tensor(form, monomials, steps[-1].get_feature_names_out(), samples.group[test])
+            result.discovery = discover_tensor(
+                form, monomials, steps[-1].get_feature_names_out(), samples.group[test]
+            )
 
 
 def _read_channels(
-    result: Contrast, subject: Subject, pair: Pair, table: pd.DataFrame, test: np.ndarray, rng: np.random.Generator
+    result: Contrast,
+    subject: Subject,
+    pair: Pair,
+    table: pd.DataFrame,
+    test: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     from phaselens.interpret.modules import convolutions
     from phaselens.interpret.shapley.channels import hidden_channels
@@ -137,7 +194,10 @@ def _read_channels(
     samples, model = subject.samples, subject.output.model
     # As many from each phase, so that the baseline lies between them.
     chosen = [rng.permutation(subject.train[samples.label[subject.train] == k])[:8] for k in pair]
-    background, inputs = np.asarray(samples.inputs[np.concatenate(chosen)]), np.asarray(samples.inputs[test])
+    background, inputs = (
+        np.asarray(samples.inputs[np.concatenate(chosen)]),
+        np.asarray(samples.inputs[test]),
+    )
     sides: dict[str, Any] = subject.sides(pair)
     if samples.kind == "frames":
         some = inputs[:: -(-len(inputs) // 64)]
@@ -150,4 +210,6 @@ def _read_channels(
             values.attrs["largest_residual"] = float(abs(values["residual"]).max())
     if convolutions(subject.output.network):
         positive = samples.label[test] == pair[1]
-        result.hidden = hidden_channels(model, inputs, background, table.loc[test], positive, samples.group[test], **sides)
+        result.hidden = hidden_channels(
+            model, inputs, background, table.loc[test], positive, samples.group[test], **sides
+        )

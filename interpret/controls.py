@@ -20,7 +20,9 @@ _REFIT_SAMPLES = 5000
 _JUDGED_SAMPLES = 1500
 
 
-def shuffled_labels(subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, rng: np.random.Generator) -> list[Verdict]:
+def shuffled_labels(
+    subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, rng: np.random.Generator
+) -> list[Verdict]:
     """The verdicts on a model that is trained and tested on shuffled labels."""
     samples, labels = subject.samples, subject.samples.label.copy()
     train = samples.at_most(subject.train, _SHUFFLED_SAMPLES, rng)
@@ -31,30 +33,52 @@ def shuffled_labels(subject: Subject, pairs: list[Pair], table: pd.DataFrame, le
     return [judge(confused, pair, table, level, labels)[0] for pair in pairs]
 
 
-def random_weights(subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, seed: int) -> list[Verdict]:
+def random_weights(
+    subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, seed: int
+) -> list[Verdict]:
     """The verdicts on an untrained copy of a network."""
     from phaselens.interpret.modules import with_random_weights
 
     untrained = with_random_weights(subject.output.network, seed + 1)
-    blank = replace(subject, output=Output(untrained, example_inputs(subject.samples, subject.train)))
+    blank = replace(
+        subject, output=Output(untrained, example_inputs(subject.samples, subject.train))
+    )
     return [judge(blank, pair, table, level)[0] for pair in pairs]
 
 
 def refit(
-    subject: Subject, pairs: list[Pair], contrasts: list[Contrast], table: pd.DataFrame, level: float, times: int, rng: np.random.Generator
+    subject: Subject,
+    pairs: list[Pair],
+    contrasts: list[Contrast],
+    table: pd.DataFrame,
+    level: float,
+    times: int,
+    rng: np.random.Generator,
 ) -> None:
     """Retrain on other splits and with other seeds, and count how often each verdict holds."""
     samples = subject.samples
     pool = np.intersect1d(samples.labelled, table.index)
     agree = np.zeros(len(pairs), int)
     for _ in range(times):
-        seeds = {name: int(rng.integers(2**31)) for name in subject.template.get_params() if name.endswith("random_state")}
+        seeds = {
+            name: int(rng.integers(2**31))
+            for name in subject.template.get_params()
+            if name.endswith("random_state")
+        }
         train, test = samples.split(pool, rng)
         template = clone(subject.template).set_params(**seeds)
-        again = trained_subject(template, samples, samples.at_most(train, _REFIT_SAMPLES, rng), samples.at_most(test, _JUDGED_SAMPLES, rng))
+        again = trained_subject(
+            template,
+            samples,
+            samples.at_most(train, _REFIT_SAMPLES, rng),
+            samples.at_most(test, _JUDGED_SAMPLES, rng),
+        )
         for index, (pair, contrast) in enumerate(zip(pairs, contrasts, strict=True)):
             first, new = contrast.verdict, judge(again, pair, table, level)[0]
-            agree[index] += first.status == new.status and set(first.observables) <= {*new.observables, *new.tied_with}
+            agree[index] += first.status == new.status and set(first.observables) <= {
+                *new.observables,
+                *new.tied_with,
+            }
     for contrast, count in zip(contrasts, agree, strict=True):
         contrast.refits = {"agree": int(count), "total": times}
 
@@ -63,10 +87,20 @@ def learning_curve(subject: Subject, final: Estimate, rng: np.random.Generator) 
     """Held-out accuracy against the number of training samples."""
     samples = subject.samples
     test = samples.at_most(subject.test, 2 * _JUDGED_SAMPLES, rng)
-    sizes = [size for size in len(subject.train) // np.array([64, 16, 4]) if size >= 10 * len(samples.phases)]
-    models = (training.fit(subject.template, samples, samples.at_most(subject.train, size, rng)) for size in sizes)
+    sizes = [
+        size
+        for size in len(subject.train) // np.array([64, 16, 4])
+        if size >= 10 * len(samples.phases)
+    ]
+    models = (
+        training.fit(subject.template, samples, samples.at_most(subject.train, size, rng))
+        for size in sizes
+    )
     scores = [*(training.held_out_accuracy(model, samples, test, rng) for model in models), final]
-    labels = [("training_samples", [*sizes, len(subject.train)]), ("estimate", list(Estimate._fields))]
+    labels = [
+        ("training_samples", [*sizes, len(subject.train)]),
+        ("estimate", list(Estimate._fields)),
+    ]
     return xr.DataArray(np.array(scores), labels, name="accuracy")
 
 
@@ -79,4 +113,6 @@ def has_too_few_samples(curve: xr.DataArray, verdict: Verdict) -> bool:
     rising = len(value) > 1 and low[-1] > value[-2] + 0.02
     threshold = float(verdict.ranking["threshold_accuracy"].sel(estimate="low").max())
     behind = threshold > high[-1] + 0.05
-    return bool(value[-1] < 0.95 and (rising or behind) and (rising or curve["training_samples"][-1] < 2000))
+    return bool(
+        value[-1] < 0.95 and (rising or behind) and (rising or curve["training_samples"][-1] < 2000)
+    )

@@ -52,23 +52,35 @@ class Bootstrap:
         total = np.zeros(REPLICAS + 1)
         for among in strata == np.unique(strata)[:, None]:
             deviation = (values - values[among].mean()) * among
-            total += self.sum(deviation**2) - np.nan_to_num(ratio(self.sum(deviation) ** 2, self.sum(among)))
+            total += self.sum(deviation**2) - np.nan_to_num(
+                ratio(self.sum(deviation) ** 2, self.sum(among))
+            )
         return total
 
-    def accuracy(self, correct: np.ndarray, labels: np.ndarray | None = None, level: float = 0.025) -> Estimate:
+    def accuracy(
+        self, correct: np.ndarray, labels: np.ndarray | None = None, level: float = 0.025
+    ) -> Estimate:
         """The fraction correct or, given ``labels``, its mean over the classes.
 
         The interval is Wilson's, for the number of independent samples that the groups amount
         to, with ``level`` in each tail. Unlike a bootstrap's it does not vanish at 100%.
         """
-        classes = np.ones((1, len(correct)), bool) if labels is None else labels == np.unique(labels)[:, None]
+        classes = (
+            np.ones((1, len(correct)), bool)
+            if labels is None
+            else labels == np.unique(labels)[:, None]
+        )
         replicas = np.mean([self.mean(correct, among) for among in classes], axis=0)
         p, variance = float(replicas[0]), np.nanvar(replicas[1:])
         most = len(classes) ** 2 / np.sum(1 / classes.sum(axis=1))
         n = min(most, p * (1 - p) / variance) if variance > 1e-20 else min(most, self.units)
         z = -stdtrit(max(self.units - 1, 1), level) if variance > 1e-20 else -ndtri(level)
         centre, half = p + z**2 / (2 * n), z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
-        return Estimate(p, float(max((centre - half) / (1 + z**2 / n), 0)), float(min((centre + half) / (1 + z**2 / n), 1)))
+        return Estimate(
+            p,
+            float(max((centre - half) / (1 + z**2 / n), 0)),
+            float(min((centre + half) / (1 + z**2 / n), 1)),
+        )
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
@@ -80,7 +92,9 @@ def interval(replicas: np.ndarray, level: float = 0.025) -> Estimate:
     """The value in row 0, and percentiles of the other rows with ``level`` in each tail."""
     if np.isnan(replicas[1:]).all():
         return Estimate(float(replicas[0]), np.nan, np.nan)
-    return Estimate(float(replicas[0]), *map(float, np.nanquantile(replicas[1:], [level, 1 - level])))
+    return Estimate(
+        float(replicas[0]), *map(float, np.nanquantile(replicas[1:], [level, 1 - level]))
+    )
 
 
 def accuracy(correct: np.ndarray, groups: np.ndarray, seed: int = 0) -> Estimate:
@@ -92,7 +106,9 @@ def rank_correlation(first: np.ndarray, second: np.ndarray, bootstrap: Bootstrap
     """Spearman's correlation, with an interval from resampling groups at fixed ranks."""
     a, b, together = rankdata(first), rankdata(second), np.zeros(len(first))
     spread_a, spread_b, spread_sum = (bootstrap.scatter(x, together) for x in (a, b, a + b))
-    return interval(ratio((spread_sum - spread_a - spread_b) / 2, np.sqrt((spread_a * spread_b).clip(0))))
+    return interval(
+        ratio((spread_sum - spread_a - spread_b) / 2, np.sqrt((spread_a * spread_b).clip(0)))
+    )
 
 
 def best_threshold(values: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
@@ -100,7 +116,9 @@ def best_threshold(values: np.ndarray, positive: np.ndarray) -> tuple[float, flo
     levels, index = np.unique(values, return_inverse=True)
     if len(levels) == 1 or positive.all() or not positive.any():
         return np.inf, 1.0
-    excess = np.cumsum(np.bincount(index, ~positive / np.sum(~positive) - positive / np.sum(positive)))[:-1]
+    excess = np.cumsum(
+        np.bincount(index, ~positive / np.sum(~positive) - positive / np.sum(positive))
+    )[:-1]
     best = np.abs(excess).argmax()
     return float(levels[best] + levels[best + 1]) / 2, float(np.sign(excess[best]) or 1)
 

@@ -16,7 +16,17 @@ from phaselens.interpret.weights.discovery import Discovery
 from phaselens.interpret.weights.form import QuadraticForm
 
 # Arrays for plotting, too long to belong among a report's numbers.
-_BULK = {"points", "form", "model", "replicas", "block", "off_diagonal", "diagonal", "eigenvector", "alpha"}
+_BULK = {
+    "points",
+    "form",
+    "model",
+    "replicas",
+    "block",
+    "off_diagonal",
+    "diagonal",
+    "eigenvector",
+    "alpha",
+}
 
 
 @dataclass
@@ -69,12 +79,17 @@ class Contrast:
         if verdict.status == "unexplained":
             closest = in_words(verdict.ranking["observable"].to_numpy()[0])
             return f"None of the candidate observables explains it; the closest is {closest}."
-        reads, rivals = (_listed([in_words(name) for name in names]) for names in (verdict.observables, verdict.tied_with))
+        reads, rivals = (
+            _listed([in_words(name) for name in names])
+            for names in (verdict.observables, verdict.tied_with)
+        )
         verb = "explains" if len(verdict.observables) == 1 else "together explain"
         share = f"{verdict.within.value:.0%} of the variation of its output within the phases"
         if not verdict.tied_with:
             return f"What it learned is {reads}, which {verb} {share}."
-        own, *others = (self.overlaps.get(name) for name in (verdict.observables[0], *verdict.tied_with))
+        own, *others = (
+            self.overlaps.get(name) for name in (verdict.observables[0], *verdict.tied_with)
+        )
         if own is not None and all(other is not None and own > 1.5 * other for other in others):
             return (
                 f"What it learned is {reads}, which {verb} {share}. Its outputs follow {rivals} as closely, but "
@@ -111,7 +126,10 @@ class Explanation:
     def verdict(self) -> Verdict:
         verdicts = [contrast.verdict for contrast in self.contrasts]
         votes = Counter(verdict.best_observable for verdict in verdicts if verdict.best_observable)
-        return max(verdicts, key=lambda verdict: (votes[verdict.best_observable or ""], verdict.status != "nothing"))
+        return max(
+            verdicts,
+            key=lambda verdict: (votes[verdict.best_observable or ""], verdict.status != "nothing"),
+        )
 
     @property
     def test_accuracy(self) -> float:
@@ -129,7 +147,12 @@ class Explanation:
     def finding(self) -> str:
         """The result in a few sentences."""
         score = f"{self.accuracy.value:.1%} accuracy on held-out samples"
-        subject, task = f"The {self.model_name}", " from ".join(self.phases) if len(self.phases) == 2 else f"{_listed(self.phases)} apart"
+        subject, task = (
+            f"The {self.model_name}",
+            " from ".join(self.phases)
+            if len(self.phases) == 2
+            else f"{_listed(self.phases)} apart",
+        )
         if self.too_few_samples:
             opening = (
                 f"{subject} has too few samples: with {self.counts['train']:,} it reaches {score}, "
@@ -141,18 +164,27 @@ class Explanation:
             opening = f"{subject} tells {task} with {score}."
         if len(self.contrasts) == 1:
             return f"{opening} {self.contrasts[0].finding}"
-        return " ".join([opening, *(f"{c.negative} against {c.positive}: {c.finding}" for c in self.contrasts)])
+        return " ".join(
+            [opening, *(f"{c.negative} against {c.positive}: {c.finding}" for c in self.contrasts)]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The numbers, as plain JSON types. A NaN becomes None."""
         names = ("finding", "test_accuracy", "best_observable", "tied_with")
-        return {name: getattr(self, name) for name in names} | {"status": self.verdict.status} | plain(self)
+        return (
+            {name: getattr(self, name) for name in names}
+            | {"status": self.verdict.status}
+            | plain(self)
+        )
 
     def __repr__(self) -> str:
         return self.finding
 
     def _repr_html_(self) -> str:
-        tables = (c.verdict.ranking.sel(estimate="value", drop=True).to_dataframe().round(3).to_html() for c in self.contrasts)
+        tables = (
+            c.verdict.ranking.sel(estimate="value", drop=True).to_dataframe().round(3).to_html()
+            for c in self.contrasts
+        )
         return f"<p>{html.escape(self.finding)}</p>{''.join(tables)}"
 
 
@@ -169,8 +201,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, xr.DataArray):
         return plain(value.to_dataset())
     if isinstance(value, xr.Dataset):
-        kept = value.drop_vars([*_BULK, "basis", "row", "column"], errors="ignore").drop_dims("sample", errors="ignore")
-        return plain(kept.attrs) | {str(name): plain(array.to_numpy()) for name, array in kept.variables.items()}
+        kept = value.drop_vars([*_BULK, "basis", "row", "column"], errors="ignore").drop_dims(
+            "sample", errors="ignore"
+        )
+        return plain(kept.attrs) | {
+            str(name): plain(array.to_numpy()) for name, array in kept.variables.items()
+        }
     if isinstance(value, dict):
         return {"all" if key is None else str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):

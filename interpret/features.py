@@ -48,13 +48,17 @@ class _OnLattice(TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         validate_data(self, X, dtype=float)
         if self.n_features_in_ != math.prod(self.shape):
-            raise ValueError(f"shape={self.shape} needs {math.prod(self.shape)} features, not {self.n_features_in_}.")
+            raise ValueError(
+                f"shape={self.shape} needs {math.prod(self.shape)} features, not {self.n_features_in_}."
+            )
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=float, reset=False)
-        return np.vstack([self._features(block.reshape(-1, *self.shape)) for block in batches(rows)])
+        return np.vstack(
+            [self._features(block.reshape(-1, *self.shape)) for block in batches(rows)]
+        )
 
     def _features(self, spins: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -111,7 +115,9 @@ class Monomials(_OnLattice):
     (['x·x', 'x·y', 'y·y'], array([[1., 0., 0.]]))
     """
 
-    def __init__(self, shape: tuple[int, ...], rank: int = 2, cluster: tuple[int, ...] | None = None) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], rank: int = 2, cluster: tuple[int, ...] | None = None
+    ) -> None:
         self.shape = shape
         self.rank = rank
         self.cluster = cluster
@@ -124,22 +130,39 @@ class Monomials(_OnLattice):
         factors = math.prod(self.cluster_) * self.shape[-1]
         count = math.comb(factors + whole_number("rank", self.rank, 1) - 1, self.rank)
         if count > _MAX_MONOMIALS:
-            raise ValueError(f"That makes {count:,} monomials, past the limit of {_MAX_MONOMIALS:,}. Lower the rank.")
+            raise ValueError(
+                f"That makes {count:,} monomials, past the limit of {_MAX_MONOMIALS:,}. Lower the rank."
+            )
         self.terms_ = list(combinations_with_replacement(range(factors), self.rank))
         return super().fit(X)
 
     def _features(self, spins: np.ndarray) -> np.ndarray:
-        tiles = [n for size, part in zip(self.shape, self.cluster_, strict=False) for n in (size // part, part)]
+        tiles = [
+            n
+            for size, part in zip(self.shape, self.cluster_, strict=False)
+            for n in (size // part, part)
+        ]
         outer, inner = range(1, len(tiles), 2), range(2, len(tiles) + 2, 2)
         cells = spins.reshape(len(spins), *tiles, -1).transpose(*inner, len(tiles) + 1, 0, *outer)
         factors = cells.reshape(-1, len(spins), math.prod(tiles[::2]))
         # Each product stands for all its orderings, which keeps the kernel invariant under rotations.
-        return np.column_stack([np.sqrt(_orderings(term)) * factors[list(term)].prod(axis=0).mean(axis=1) for term in self.terms_])
+        return np.column_stack(
+            [
+                np.sqrt(_orderings(term)) * factors[list(term)].prod(axis=0).mean(axis=1)
+                for term in self.terms_
+            ]
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as ``x·y``. In a cluster, each factor also has its site's number."""
         components = self.shape[-1]
-        letters = "s" if components == 1 else "xyz" if components <= 3 else [f"s{a}_" for a in range(components)]
+        letters = (
+            "s"
+            if components == 1
+            else "xyz"
+            if components <= 3
+            else [f"s{a}_" for a in range(components)]
+        )
         alone = math.prod(self.cluster_) == 1
         names = [
             "·".join(f"{letters[k % components]}{'' if alone else k // components}" for k in term)

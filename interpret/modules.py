@@ -31,7 +31,10 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 def forward(module: nn.Module, inputs: np.ndarray) -> np.ndarray:
     """The module's outputs, of shape (sample, output)."""
     with evaluating(module), torch.no_grad():
-        parts = [module(as_tensor(module, inputs[start : start + 128])) for start in range(0, len(inputs), 128)]
+        parts = [
+            module(as_tensor(module, inputs[start : start + 128]))
+            for start in range(0, len(inputs), 128)
+        ]
     outputs = torch.cat(parts).double().cpu().numpy()
     if len(outputs) != len(inputs):
         raise RuntimeError(f"The network returned {len(outputs)} rows for {len(inputs)} samples.")
@@ -49,7 +52,9 @@ def accepted_shape(module: nn.Module, example: np.ndarray) -> tuple[int, ...]:
                 return shape
         except (RuntimeError, ValueError) as error:
             failure = failure or error
-    raise ValueError(f"The network does not turn samples of shape {own} into class scores: {failure}")
+    raise ValueError(
+        f"The network does not turn samples of shape {own} into class scores: {failure}"
+    )
 
 
 def in_double(module: nn.Module) -> nn.Module:
@@ -70,14 +75,20 @@ def with_random_weights(module: nn.Module, seed: int) -> nn.Module:
 
 def convolutions(module: nn.Module) -> dict[str, nn.Module]:
     """The convolution layers, by name."""
-    return {name: part for name, part in module.named_modules() if isinstance(part, nn.Conv1d | nn.Conv2d | nn.Conv3d)}
+    return {
+        name: part
+        for name, part in module.named_modules()
+        if isinstance(part, nn.Conv1d | nn.Conv2d | nn.Conv3d)
+    }
 
 
 def named_layer(module: nn.Module, name: str) -> nn.Module:
     """A layer by its name in ``named_modules``."""
     layers = dict(module.named_modules())
     if name not in layers:
-        raise ValueError(f"The network has no layer {name!r}. Its layers are {', '.join(filter(None, layers))}.")
+        raise ValueError(
+            f"The network has no layer {name!r}. Its layers are {', '.join(filter(None, layers))}."
+        )
     return layers[name]
 
 
@@ -89,11 +100,15 @@ def layer_output(module: nn.Module, layer: nn.Module, inputs: np.ndarray) -> np.
         forward(module, inputs)
     outputs = torch.cat(seen).cpu().numpy()
     if len(outputs) != len(inputs):
-        raise ValueError("This layer runs more than once per sample, so its channels are ambiguous.")
+        raise ValueError(
+            "This layer runs more than once per sample, so its channels are ambiguous."
+        )
     return outputs
 
 
-def forward_from(module: nn.Module, layer: nn.Module, inputs: np.ndarray, replacement: np.ndarray) -> np.ndarray:
+def forward_from(
+    module: nn.Module, layer: nn.Module, inputs: np.ndarray, replacement: np.ndarray
+) -> np.ndarray:
     """The outputs for ``inputs`` when ``layer`` puts out ``replacement`` instead."""
     if type(module) is nn.Sequential and layer in (steps := list(module)):
         return forward(nn.Sequential(*steps[steps.index(layer) + 1 :]), replacement)

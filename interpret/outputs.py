@@ -49,7 +49,11 @@ class Output:
         elif is_module(model):
             from phaselens.interpret import modules
 
-            self.network, self.shape, self.unit = model, modules.accepted_shape(model, example), "logit"
+            self.network, self.shape, self.unit = (
+                model,
+                modules.accepted_shape(model, example),
+                "logit",
+            )
         elif hasattr(model, "predict"):
             self.shape = (int(np.prod(self.shape)),)
         elif not callable(model):
@@ -58,7 +62,10 @@ class Output:
                 f"array of samples, not {type(model).__name__}."
             )
         # An SVC's probabilities come from a separate fit, and can run against its decisions.
-        self._method = next((m for m in ("decision_function", "predict_proba", "predict") if hasattr(model, m)), "__call__")
+        self._method = next(
+            (m for m in ("decision_function", "predict_proba", "predict") if hasattr(model, m)),
+            "__call__",
+        )
         raw = self._raw(example)
         if raw.dtype.kind not in "f" or (self._method == "predict" and names is not None):
             self.unit = "label"
@@ -72,7 +79,9 @@ class Output:
             elif np.all((raw == 0) | (raw > 1e-6)) and np.any(raw == 0):
                 self._floor = 1e-3  # a forest's 0 means "no tree", not infinite certainty
         self.named = names is not None
-        self.classes = list(phase_names(np.arange(max(raw.shape[1], 2)) if names is None else names))
+        self.classes = list(
+            phase_names(np.arange(max(raw.shape[1], 2)) if names is None else names)
+        )
         self._pairwise = len(self.classes) > 2 and _pair_decider(model) is not None
 
     def _raw(self, inputs: np.ndarray) -> np.ndarray:
@@ -84,7 +93,9 @@ class Output:
         else:
             raw = np.asarray(getattr(self.model, self._method)(inputs.astype(float)))
         if raw.ndim not in (1, 2) or len(raw) != len(inputs):
-            raise ValueError(f"The model returned shape {raw.shape} for {len(inputs)} samples; it must return a value or a row for each.")
+            raise ValueError(
+                f"The model returned shape {raw.shape} for {len(inputs)} samples; it must return a value or a row for each."
+            )
         return raw.reshape(len(inputs), -1)
 
     def from_raw(self, raw: np.ndarray) -> np.ndarray:
@@ -95,14 +106,20 @@ class Output:
             raise ValueError("The model returned a NaN or an infinity.")
         if self.from_probabilities:
             floor = self._floor
-            raw = np.log(raw.clip(floor)) if raw.shape[1] > 1 else logit(raw.clip(floor, 1 - max(floor, 1e-16)))
+            raw = (
+                np.log(raw.clip(floor))
+                if raw.shape[1] > 1
+                else logit(raw.clip(floor, 1 - max(floor, 1e-16)))
+            )
         return raw if raw.shape[1] > 1 else np.hstack([np.zeros_like(raw), raw])
 
     def scores(self, inputs: Any, rows: np.ndarray | None = None) -> np.ndarray:
         """Scores of shape (sample, class); the largest is the model's choice."""
         return np.vstack([self.from_raw(self._raw(block)) for block in batches(inputs, rows)])
 
-    def decision(self, inputs: Any, negative: int, positive: int, rows: np.ndarray | None = None) -> np.ndarray:
+    def decision(
+        self, inputs: Any, negative: int, positive: int, rows: np.ndarray | None = None
+    ) -> np.ndarray:
         """The score of one class over another."""
         if not self._pairwise:
             scores = self.scores(inputs, rows)
@@ -110,7 +127,10 @@ class Output:
         # An SVM's scores for three classes are mostly votes, so ask the pair's own machine.
         decide, low, high = _pair_decider(self.model), *sorted((negative, positive))
         pair = pair_index(low, high, len(self.classes))
-        values = [decide(block.reshape(len(block), -1).astype(float))[:, pair] for block in batches(inputs, rows)]
+        values = [
+            decide(block.reshape(len(block), -1).astype(float))[:, pair]
+            for block in batches(inputs, rows)
+        ]
         return np.concatenate(values) * (1 if positive == high else -1)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from phaselens.physics.checks import require_memory
-from phaselens.physics.dataset import batches, consecutive_blocks, model_input, phase_names
+from phaselens.physics.dataset import consecutive_blocks, model_input, phase_names, require_finite
 
 MAX_PHASES = 10
 MIN_PER_PHASE = 12
@@ -48,7 +48,9 @@ class Samples:
         require_memory(2 * size, f"Holding {len(rows):,} samples", "Lower max_training_samples.")
         return np.asarray(self.inputs[rows], dtype=float).reshape(len(rows), -1)
 
-    def split(self, rows: np.ndarray, rng: np.random.Generator, share: float = 0.25) -> tuple[np.ndarray, np.ndarray]:
+    def split(
+        self, rows: np.ndarray, rng: np.random.Generator, share: float = 0.25
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Training and test rows, with no group on both sides and every phase on each."""
         train, test = split_groups(self.label[rows], self.group[rows], rng, share)
         return rows[train], rows[test]
@@ -110,27 +112,23 @@ def checked_samples(dataset: xr.Dataset) -> Samples:
             f"Phase {phases[counts.argmin()]} has {counts.min()} samples. Training and testing "
             f"need at least {MIN_PER_PHASE} of each phase."
         )
-    require_finite(variable)
+    if variable.dtype.kind == "c":
+        raise ValueError(f"{variable.name} must be real. For amplitudes, use make_dataset.")
+    require_finite(variable.data, variable.name)
     # The last phase is the positive one, and by convention that is "localized".
     order = sorted(phases, key=lambda name: name == "localized")
     label = pd.Index(order).get_indexer(names)
     if "group" in dataset:
         group = pd.factorize(dataset["group"].to_numpy(), use_na_sentinel=False)[0]
-        default = {"bosons": "Markov chain", "ising": "disorder realization", "heisenberg": "disorder realization"}
-        split_by = dataset.attrs.get("grouped_by", default.get(dataset.attrs.get("model", ""), "group"))
+        default = {
+            "bosons": "Markov chain",
+            "ising": "disorder realization",
+            "heisenberg": "disorder realization",
+        }
+        split_by = dataset.attrs.get(
+            "grouped_by", default.get(dataset.attrs.get("model", ""), "group")
+        )
     else:
         # Neighbouring rows of one simulation are correlated, so keep them together.
         group, split_by = consecutive_blocks(label, 60), "block of consecutive samples"
     return Samples(dataset, variable, order, label, group, split_by)
-
-
-def require_finite(variable: xr.DataArray) -> None:
-    """Name the first sample that holds a NaN or an infinity."""
-    if variable.dtype.kind not in "biuf":
-        raise ValueError(f"{variable.name} must hold real numbers, not {variable.dtype}.")
-    start = 0
-    for block in batches(variable.data) if variable.dtype.kind == "f" else ():
-        bad = ~np.isfinite(block).reshape(len(block), -1).all(axis=1)
-        if bad.any():
-            raise ValueError(f"Sample {start + bad.argmax()} holds a NaN or an infinity in {variable.name}.")
-        start += len(block)

@@ -32,19 +32,30 @@ class Scan:
     crossings: dict[float | None, Crossing]
 
 
-def scan_axes(samples: Samples, along: str | None = None, by: str | None = None) -> tuple[str, str | None] | None:
+def scan_axes(
+    samples: Samples, along: str | None = None, by: str | None = None
+) -> tuple[str, str | None] | None:
     """The parameter that best tells the phases apart, and one other that varies; None if none does."""
     names = parameter_names(samples.dataset)
     for name in filter(None, (along, by)):
         if name not in names:
-            raise ValueError(f"The dataset has no parameter {name!r}. It has {', '.join(names) or 'none'}.")
+            raise ValueError(
+                f"The dataset has no parameter {name!r}. It has {', '.join(names) or 'none'}."
+            )
     rows = samples.unlabelled if len(samples.unlabelled) else samples.labelled
-    varying = {name: count for name in names if (count := len(np.unique(samples.dataset[name].to_numpy()[rows]))) > 1}
+    varying = {
+        name: count
+        for name in names
+        if (count := len(np.unique(samples.dataset[name].to_numpy()[rows]))) > 1
+    }
     if along is None and not varying:
         return None
 
     def separation(name: str) -> float:
-        values, first = samples.dataset[name].to_numpy()[samples.labelled], samples.label[samples.labelled] == 0
+        values, first = (
+            samples.dataset[name].to_numpy()[samples.labelled],
+            samples.label[samples.labelled] == 0,
+        )
         return float(np.mean(above_threshold(values, first, values) == first))
 
     along = along or max(varying, key=lambda name: (round(separation(name), 2), varying[name]))
@@ -53,7 +64,10 @@ def scan_axes(samples: Samples, along: str | None = None, by: str | None = None)
     others = [
         name
         for name, count in varying.items()
-        if name != along and count <= 40 and len(set(zip(points, samples.dataset[name].to_numpy()[rows], strict=True))) > varying.get(along, 1)
+        if name != along
+        and count <= 40
+        and len(set(zip(points, samples.dataset[name].to_numpy()[rows], strict=True)))
+        > varying.get(along, 1)
     ]
     return along, by or next(iter(others), None)
 
@@ -61,19 +75,36 @@ def scan_axes(samples: Samples, along: str | None = None, by: str | None = None)
 def scan_rows(samples: Samples, test: np.ndarray, along: str) -> np.ndarray:
     """The unlabelled samples and, where they sit on a grid too, the held-out ones."""
     on_grid = len(np.unique(samples.dataset[along].to_numpy()[test])) <= MAX_POINTS // 2
-    return np.union1d(samples.unlabelled, test) if on_grid or not len(samples.unlabelled) else samples.unlabelled
+    return (
+        np.union1d(samples.unlabelled, test)
+        if on_grid or not len(samples.unlabelled)
+        else samples.unlabelled
+    )
 
 
-def scan_votes(samples: Samples, rows: np.ndarray, votes: np.ndarray, phase: str, along: str, by: str | None) -> Scan:
+def scan_votes(
+    samples: Samples, rows: np.ndarray, votes: np.ndarray, phase: str, along: str, by: str | None
+) -> Scan:
     """Turn the votes of some rows into curves and crossings."""
-    parameters = {name: samples.dataset[name].to_numpy()[rows] for name in filter(None, (along, by))}
+    parameters = {
+        name: samples.dataset[name].to_numpy()[rows] for name in filter(None, (along, by))
+    }
     curves = phase_probability(votes, parameters, samples.group[rows]).assign_attrs(phase=phase)
-    lines = {None: curves} if by is None else {value.item(): curves.sel({by: value}) for value in curves[by]}
+    lines = (
+        {None: curves}
+        if by is None
+        else {value.item(): curves.sel({by: value}) for value in curves[by]}
+    )
     return Scan(phase, along, by, curves, {key: crossing(line) for key, line in lines.items()})
 
 
 def window_control(
-    template: Any, samples: Samples, train: np.ndarray, along: str, by: str | None, rng: np.random.Generator
+    template: Any,
+    samples: Samples,
+    train: np.ndarray,
+    along: str,
+    by: str | None,
+    rng: np.random.Generator,
 ) -> xr.Dataset | None:
     """Retrain on the lower halves of both phases' windows, then on the upper halves.
 
@@ -93,10 +124,17 @@ def window_control(
     rows = samples.at_most(rows, 2 * _CONTROL_SAMPLES, rng)
     found, midpoints = [], []
     for half in (0, 1):
-        parts = [side[np.isin(values[side], np.array_split(own, 2)[half])] for side, own in zip(sides, levels, strict=True)]
+        parts = [
+            side[np.isin(values[side], np.array_split(own, 2)[half])]
+            for side, own in zip(sides, levels, strict=True)
+        ]
         if min(len(set(samples.group[part])) for part in parts) < 2:
             return None
-        model = fit(template, samples, samples.at_most(np.sort(np.concatenate(parts)), _CONTROL_SAMPLES, rng))
+        model = fit(
+            template,
+            samples,
+            samples.at_most(np.sort(np.concatenate(parts)), _CONTROL_SAMPLES, rng),
+        )
         votes = predictions(model, samples, rows) == samples.phases[0]
         found.append(crossing(phase_probability(votes, {along: values[rows]}, samples.group[rows])))
         midpoints.append(np.mean([values[part].mean() for part in parts]))
@@ -124,12 +162,18 @@ def learning_by_confusion(
     clearly above the ``baseline`` of guessing the larger side, or None.
     """
     if along not in parameter_names(dataset):
-        raise ValueError(f"The dataset has no parameter {along!r}. It has {', '.join(parameter_names(dataset)) or 'none'}.")
+        raise ValueError(
+            f"The dataset has no parameter {along!r}. It has {', '.join(parameter_names(dataset)) or 'none'}."
+        )
     values, rng = dataset[along].to_numpy(), np.random.default_rng(seed)
     levels = np.unique(values)
     if len(levels) < 6:
-        raise ValueError(f"Learning by confusion needs at least 6 values of {along}, not {len(levels)}.")
-    cuts = np.unique(np.linspace(2, len(levels) - 2, whole_number("points", points, 3, 60)).round().astype(int))
+        raise ValueError(
+            f"Learning by confusion needs at least 6 values of {along}, not {len(levels)}."
+        )
+    cuts = np.unique(
+        np.linspace(2, len(levels) - 2, whole_number("points", points, 3, 60)).round().astype(int)
+    )
     trials = (levels[cuts - 1] + levels[cuts]) / 2
 
     sides = np.where(values < trials[len(trials) // 2], "below", "above")
@@ -149,9 +193,7 @@ def learning_by_confusion(
         baseline.append(np.bincount(samples.label[test]).max() / len(test))
     accuracy, low, _ = np.array(scores).T
     peaks = [
-        index
-        for index in find_peaks(accuracy, prominence=0.02)[0]
-        if low[index] > baseline[index]
+        index for index in find_peaks(accuracy, prominence=0.02)[0] if low[index] > baseline[index]
     ]
     return xr.Dataset(
         {"accuracy": ((along, "estimate"), np.array(scores)), "baseline": (along, baseline)},

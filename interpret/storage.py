@@ -16,10 +16,28 @@ from phaselens.interpret.svm.classifier import DualSVM
 from phaselens.physics.dataset import FORMAT_VERSION, package_version, require_known_format
 from phaselens.physics.files import replacing, require_plain_file
 
-_KNOWN = (CNNClassifier, CNNRegressor, DualSVM, LabelBinarizer, MLPClassifier, Monomials, Pipeline, PowerSpectrum, StandardScaler, UniformScaler)
+_KNOWN = (
+    CNNClassifier,
+    CNNRegressor,
+    DualSVM,
+    LabelBinarizer,
+    MLPClassifier,
+    Monomials,
+    Pipeline,
+    PowerSpectrum,
+    StandardScaler,
+    UniformScaler,
+)
 _CLASSES = {kind.__name__: kind for kind in _KNOWN}
 # Rebuilt on use, tied to one machine, or needed only to go on training.
-_TRANSIENT = {"network_", "device", "_optimizer", "_random_state", "_best_coefs", "_best_intercepts"}
+_TRANSIENT = {
+    "network_",
+    "device",
+    "_optimizer",
+    "_random_state",
+    "_best_coefs",
+    "_best_intercepts",
+}
 
 
 def save_model(model: Any, path: str | Path, *, overwrite: bool = False) -> None:
@@ -42,9 +60,15 @@ def save_model(model: Any, path: str | Path, *, overwrite: bool = False) -> None
             return {"model": type(value).__name__, "state": encode(state)}
         if isinstance(value, str | int | float | None):
             return value
-        raise ValueError(f"A {type(value).__name__} cannot be saved without pickle. These can: {', '.join(_CLASSES)}.")
+        raise ValueError(
+            f"A {type(value).__name__} cannot be saved without pickle. These can: {', '.join(_CLASSES)}."
+        )
 
-    header = {"format_version": FORMAT_VERSION, "phaselens_version": package_version(), "content": encode(model)}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "phaselens_version": package_version(),
+        "content": encode(model),
+    }
     with replacing(path, overwrite) as temporary, temporary.open("wb") as file:
         np.savez(file, header=json.dumps(header), allow_pickle=False, **arrays)
 

@@ -74,17 +74,44 @@ def explain(
         raise ValueError(f"level must be above 0 and at most 0.25, not {level}.")
     if max_training_samples is not None:
         whole_number("max_training_samples", max_training_samples, 20)
-    samples, rng = checked_samples(dataset), np.random.default_rng([whole_number("seed", seed, 0), 1])
-    stages = ["Training", "Measuring observables", "Opening the model", "Scanning", "Running controls"]
-    with tqdm(stages, disable=None if progress else True, leave=False, bar_format="{desc} {bar} {elapsed}") as bar:
+    samples, rng = (
+        checked_samples(dataset),
+        np.random.default_rng([whole_number("seed", seed, 0), 1]),
+    )
+    stages = [
+        "Training",
+        "Measuring observables",
+        "Opening the model",
+        "Scanning",
+        "Running controls",
+    ]
+    with tqdm(
+        stages, disable=None if progress else True, leave=False, bar_format="{desc} {bar} {elapsed}"
+    ) as bar:
         steps = (bar.set_description_str(stage) for stage in bar)
         next(steps)
-        subject = prepare(samples, model, classes=classes, trained_on=trained_on, tune=tune, max_training_samples=max_training_samples, seed=seed)
+        subject = prepare(
+            samples,
+            model,
+            classes=classes,
+            trained_on=trained_on,
+            tune=tune,
+            max_training_samples=max_training_samples,
+            seed=seed,
+        )
 
         next(steps)
-        limited = (samples.at_most(rows, _RANKED_SAMPLES, rng) for rows in (subject.train, subject.test, samples.unlabelled))
+        limited = (
+            samples.at_most(rows, _RANKED_SAMPLES, rng)
+            for rows in (subject.train, subject.test, samples.unlabelled)
+        )
         example = example_inputs(samples, subject.train)
-        table = candidate_table(samples, np.unique(np.concatenate(list(limited))), example.reshape(len(example), -1).astype(float), candidates)
+        table = candidate_table(
+            samples,
+            np.unique(np.concatenate(list(limited))),
+            example.reshape(len(example), -1).astype(float),
+            candidates,
+        )
 
         next(steps)
         pairs = list(combinations(range(len(samples.phases)), 2))
@@ -94,9 +121,19 @@ def explain(
             explained_output=subject.output.unit,
             phases=samples.phases,
             accuracy=_accuracy(subject, rng),
-            counts={"train": len(subject.train), "test": len(subject.test), "test_groups": len(set(samples.group[subject.test])), "unlabelled": len(samples.unlabelled)},
+            counts={
+                "train": len(subject.train),
+                "test": len(subject.test),
+                "test_groups": len(set(samples.group[subject.test])),
+                "unlabelled": len(samples.unlabelled),
+            },
             split_by=samples.split_by,
-            dataset=dataset.attrs | {"input": samples.kind, "shape": samples.inputs.shape[1:], "phaselens_version": package_version()},
+            dataset=dataset.attrs
+            | {
+                "input": samples.kind,
+                "shape": samples.inputs.shape[1:],
+                "phaselens_version": package_version(),
+            },
             seed=seed,
             contrasts=[contrast(subject, pair, table, level, rng) for pair in pairs],
             notes=[*dataset.attrs.get("notes", []), *subject.notes],
@@ -114,38 +151,60 @@ def explain(
         network = is_cnn(subject.template)
         if subject.trained_here and not network:
             result.learning_curve = control.learning_curve(subject, result.accuracy, rng)
-            result.too_few_samples = control.has_too_few_samples(result.learning_curve, result.verdict)
+            result.too_few_samples = control.has_too_few_samples(
+                result.learning_curve, result.verdict
+            )
         if controls and result.verdict.status != "nothing":
             verdicts = {}
             if subject.output.network is not None:
-                verdicts["random_weights"] = control.random_weights(subject, pairs, table, level, seed)
+                verdicts["random_weights"] = control.random_weights(
+                    subject, pairs, table, level, seed
+                )
             if subject.template is not None:
-                verdicts["shuffled_labels"] = control.shuffled_labels(subject, pairs, table, level, rng)
-                times = (1 if network else 4) if refits is None else whole_number("refits", refits, 0)
+                verdicts["shuffled_labels"] = control.shuffled_labels(
+                    subject, pairs, table, level, rng
+                )
+                times = (
+                    (1 if network else 4) if refits is None else whole_number("refits", refits, 0)
+                )
                 control.refit(subject, pairs, result.contrasts, table, level, times, rng)
                 if axes and len(pairs) == 1:
-                    result.window_control = window_control(subject.template, samples, subject.train, *axes, rng)
+                    result.window_control = window_control(
+                        subject.template, samples, subject.train, *axes, rng
+                    )
             for index, each in enumerate(result.contrasts):
                 each.controls = {name: found[index] for name, found in verdicts.items()}
     return result
 
 
-def _accuracy(subject: Subject, rng: np.random.Generator, level: float = 0.025, balanced: bool = False) -> Estimate:
+def _accuracy(
+    subject: Subject, rng: np.random.Generator, level: float = 0.025, balanced: bool = False
+) -> Estimate:
     labels, groups = subject.samples.label[subject.test], subject.samples.group[subject.test]
-    return Bootstrap(groups, rng).accuracy(subject.votes(subject.test) == labels, labels if balanced else None, level)
+    return Bootstrap(groups, rng).accuracy(
+        subject.votes(subject.test) == labels, labels if balanced else None, level
+    )
 
 
-def _check_against_memorising(result: Explanation, subject: Subject, level: float, rng: np.random.Generator) -> None:
+def _check_against_memorising(
+    result: Explanation, subject: Subject, level: float, rng: np.random.Generator
+) -> None:
     """A user's model may have seen the test samples. If a retrained copy does worse, believe the copy."""
     advice = "Pass trained_on= with the groups that it saw, or [] if it saw none of these."
     if subject.template is None:
-        result.notes.append(f"The accuracy is held-out only if the model was trained on other data. {advice}")
+        result.notes.append(
+            f"The accuracy is held-out only if the model was trained on other data. {advice}"
+        )
         return
     samples = subject.samples
-    copy = trained_subject(subject.template, samples, samples.at_most(subject.train, 20_000, rng), subject.test)
+    copy = trained_subject(
+        subject.template, samples, samples.at_most(subject.train, 20_000, rng), subject.test
+    )
     honest = _accuracy(copy, rng)
     if honest.high >= result.accuracy.value:
-        result.notes.append(f"The model may have seen the test samples, but a retrained copy that did not scores {honest:.1%}.")
+        result.notes.append(
+            f"The model may have seen the test samples, but a retrained copy that did not scores {honest:.1%}."
+        )
         return
     result.notes.append(
         f"The model scores {result.accuracy.value:.1%} on the test samples, but may have seen them. "
@@ -164,7 +223,13 @@ def _scan(subject: Subject, phase: int, along: str, by: str | None) -> Scan:
 
 
 def scan(
-    dataset: xr.Dataset, model: Any = None, *, phase: str | None = None, along: str | None = None, by: str | None = None, seed: int = 0
+    dataset: xr.Dataset,
+    model: Any = None,
+    *,
+    phase: str | None = None,
+    along: str | None = None,
+    by: str | None = None,
+    seed: int = 0,
 ) -> Scan:
     """The fraction of votes for a phase along one or two parameters, and where it passes ½.
 
@@ -176,6 +241,16 @@ def scan(
         raise ValueError(f"phase must be one of {', '.join(samples.phases)}, not {phase!r}.")
     axes = scan_axes(samples, along, by)
     if axes is None:
-        raise ValueError("No parameter varies between the samples, so there is nothing to scan along.")
-    subject = prepare(samples, model, classes=None, trained_on=None, tune=False, max_training_samples=None, seed=seed)
+        raise ValueError(
+            "No parameter varies between the samples, so there is nothing to scan along."
+        )
+    subject = prepare(
+        samples,
+        model,
+        classes=None,
+        trained_on=None,
+        tune=False,
+        max_training_samples=None,
+        seed=seed,
+    )
     return _scan(subject, samples.phases.index(phase) if phase else 0, *axes)

@@ -39,11 +39,16 @@ class Subject:
 
     def decision(self, pair: tuple[int, int], rows: np.ndarray) -> np.ndarray:
         """The model's score for the pair's second phase over its first."""
-        return self.output.decision(self.samples.inputs, self.column[pair[0]], self.column[pair[1]], rows)
+        return self.output.decision(
+            self.samples.inputs, self.column[pair[0]], self.column[pair[1]], rows
+        )
 
     def sides(self, pair: tuple[int, int]) -> dict[str, str]:
         """The pair as the model names it."""
-        return {side: self.output.classes[self.column[k]] for side, k in zip(("negative", "positive"), pair, strict=True)}
+        return {
+            side: self.output.classes[self.column[k]]
+            for side, k in zip(("negative", "positive"), pair, strict=True)
+        }
 
 
 def example_inputs(samples: Samples, rows: np.ndarray) -> np.ndarray:
@@ -52,11 +57,23 @@ def example_inputs(samples: Samples, rows: np.ndarray) -> np.ndarray:
 
 
 def trained_subject(
-    template: Any, samples: Samples, train: np.ndarray, test: np.ndarray, labels: np.ndarray | None = None
+    template: Any,
+    samples: Samples,
+    train: np.ndarray,
+    test: np.ndarray,
+    labels: np.ndarray | None = None,
 ) -> Subject:
     """Train a copy of ``template``."""
     output = Output(training.fit(template, samples, train, labels), example_inputs(samples, train))
-    return Subject(samples, output, [output.classes.index(name) for name in samples.phases], train, test, template, True)
+    return Subject(
+        samples,
+        output,
+        [output.classes.index(name) for name in samples.phases],
+        train,
+        test,
+        template,
+        True,
+    )
 
 
 def prepare(
@@ -82,12 +99,18 @@ def prepare(
     notes = []
     if tune:
         some = samples.at_most(used, 3000, rng)
-        best = training.tune_svm(model, samples.flat(some), samples.label[some], samples.group[some]).best_params_
+        best = training.tune_svm(
+            model, samples.flat(some), samples.label[some], samples.group[some]
+        ).best_params_
         model = clone(model).set_params(**best)
-        chosen = ", ".join(f"{name.rpartition('__')[2]} = {value:.3g}" for name, value in best.items())
+        chosen = ", ".join(
+            f"{name.rpartition('__')[2]} = {value:.3g}" for name, value in best.items()
+        )
         notes.append(f"Cross-validation over the training groups chose {chosen}.")
     if len(used) < len(train):
-        notes.append(f"The model was trained on {len(used):,} of the {len(train):,} training samples, and tested on all held-out ones.")
+        notes.append(
+            f"The model was trained on {len(used):,} of the {len(train):,} training samples, and tested on all held-out ones."
+        )
     return replace(trained_subject(model, samples, used, test), notes=notes)
 
 
@@ -102,10 +125,17 @@ def _is_fitted(model: Any) -> bool:
 
 
 def _given(
-    samples: Samples, model: Any, classes: Sequence[object] | None, trained_on: ArrayLike | None, train: np.ndarray, test: np.ndarray
+    samples: Samples,
+    model: Any,
+    classes: Sequence[object] | None,
+    trained_on: ArrayLike | None,
+    train: np.ndarray,
+    test: np.ndarray,
 ) -> Subject:
     output = Output(model, example_inputs(samples, samples.labelled))
-    subject = Subject(samples, output, [], train, test, model if hasattr(model, "get_params") else None)
+    subject = Subject(
+        samples, output, [], train, test, model if hasattr(model, "get_params") else None
+    )
     if trained_on is not None:
         seen = _rows_of_groups(samples, trained_on)
         subject.test = np.setdiff1d(samples.labelled, seen)
@@ -116,8 +146,12 @@ def _given(
         subject.surely_unseen = False
 
     names = output.classes if classes is None else list(phase_names(classes))
-    if len(names) != len(output.classes) or (len(names) != len(samples.phases) and not set(samples.phases) <= set(names)):
-        raise ValueError(f"The model has {len(output.classes)} classes {names}, but the data have the phases {samples.phases}.")
+    if len(names) != len(output.classes) or (
+        len(names) != len(samples.phases) and not set(samples.phases) <= set(names)
+    ):
+        raise ValueError(
+            f"The model has {len(output.classes)} classes {names}, but the data have the phases {samples.phases}."
+        )
     if set(samples.phases) <= set(names) and (output.named or classes is not None):
         subject.column = [names.index(name) for name in samples.phases]
     elif classes is not None:
@@ -126,10 +160,17 @@ def _given(
         # Matched on the training side, so that the choice cannot flatter the test.
         rows = samples.at_most(subject.train, 2000, np.random.default_rng(0))
         agreement = np.zeros((len(names),) * 2)
-        np.add.at(agreement, (samples.label[rows], output.scores(samples.inputs, rows).argmax(axis=1)), 1)
+        np.add.at(
+            agreement, (samples.label[rows], output.scores(samples.inputs, rows).argmax(axis=1)), 1
+        )
         subject.column = linear_sum_assignment(agreement, maximize=True)[1].tolist()
-        matches = ", ".join(f"{names[column]} is {phase}" for phase, column in zip(samples.phases, subject.column, strict=True))
-        subject.notes.append(f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes= to fix them.")
+        matches = ", ".join(
+            f"{names[column]} is {phase}"
+            for phase, column in zip(samples.phases, subject.column, strict=True)
+        )
+        subject.notes.append(
+            f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes= to fix them."
+        )
     return subject
 
 
@@ -147,7 +188,14 @@ def _has_other_support_vectors(model: Any, samples: Samples) -> bool:
     if not isinstance(vectors, np.ndarray) or not vectors.size:
         return False
     probe = np.random.default_rng(0).standard_normal(vectors.shape[1])
-    known = np.sort(np.concatenate([block.reshape(len(block), -1) @ probe for block in batches(samples.inputs, samples.labelled)]))
+    known = np.sort(
+        np.concatenate(
+            [
+                block.reshape(len(block), -1) @ probe
+                for block in batches(samples.inputs, samples.labelled)
+            ]
+        )
+    )
     marks = vectors @ probe
     nearest = known[np.searchsorted(known, marks - 1e-6 * known.std()).clip(max=len(known) - 1)]
     return bool(np.mean(np.abs(nearest - marks) <= 1e-6 * known.std()) < 0.05)

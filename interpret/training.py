@@ -25,12 +25,18 @@ MODELS = ("quadratic", "linear", "rbf", "mlp", "cnn")
 
 def mlp(hidden: int = 100, seed: int = 0) -> Pipeline:
     """A perceptron with one hidden layer of ReLUs, as in the appendix of Zhang, Wang and Wang."""
-    return make_pipeline(UniformScaler(), MLPClassifier((hidden,), tol=1e-3, n_iter_no_change=5, random_state=seed))
+    return make_pipeline(
+        UniformScaler(), MLPClassifier((hidden,), tol=1e-3, n_iter_no_change=5, random_state=seed)
+    )
 
 
-def tensorial_svm(shape: tuple[int, ...], rank: int, cluster: tuple[int, ...] | None = None) -> Pipeline:
+def tensorial_svm(
+    shape: tuple[int, ...], rank: int, cluster: tuple[int, ...] | None = None
+) -> Pipeline:
     """The SVM with the tensorial kernel of this rank: quadratic in the :class:`Monomials`."""
-    return make_pipeline(UniformScaler(), Monomials(shape, rank, cluster), DualSVM(kernel="poly", degree=2))
+    return make_pipeline(
+        UniformScaler(), Monomials(shape, rank, cluster), DualSVM(kernel="poly", degree=2)
+    )
 
 
 def fit(template: Any, samples: Samples, rows: np.ndarray, labels: np.ndarray | None = None) -> Any:
@@ -50,7 +56,9 @@ def _is_right(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
     return predictions(model, samples, rows) == np.array(samples.phases)[samples.label[rows]]
 
 
-def held_out_accuracy(model: Any, samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> Estimate:
+def held_out_accuracy(
+    model: Any, samples: Samples, rows: np.ndarray, rng: np.random.Generator
+) -> Estimate:
     """The accuracy of a model from :func:`fit`."""
     return Bootstrap(samples.group[rows], rng).accuracy(_is_right(model, samples, rows))
 
@@ -58,11 +66,17 @@ def held_out_accuracy(model: Any, samples: Samples, rows: np.ndarray, rng: np.ra
 def named_model(name: str, samples: Samples, seed: int) -> Any:
     """One of ``MODELS``, with settings that do not depend on the data's units."""
     if name not in MODELS:
-        raise ValueError(f"model must be one of {', '.join(MODELS)}, or a model itself, not {name!r}.")
+        raise ValueError(
+            f"model must be one of {', '.join(MODELS)}, or a model itself, not {name!r}."
+        )
     if name == "cnn":
         if samples.kind != "frames":
-            raise ValueError(f"The CNN takes frames of world lines, and this dataset holds {samples.kind}.")
-        return CNNClassifier(periodic=samples.dataset.attrs.get("boundary") != "open", random_state=seed)
+            raise ValueError(
+                f"The CNN takes frames of world lines, and this dataset holds {samples.kind}."
+            )
+        return CNNClassifier(
+            periodic=samples.dataset.attrs.get("boundary") != "open", random_state=seed
+        )
     if name == "mlp":
         return mlp(seed=seed)
     svm = DualSVM(kernel="rbf" if name == "rbf" else "poly", degree=1 if name == "linear" else 2)
@@ -79,8 +93,14 @@ def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator,
     choices = [general, clone(general).set_params(**{_svm_prefix(general) + "C": 100.0})]
     if samples.kind == "configuration":
         shape = lattice_shape(samples.variable)
-        uniform = make_pipeline(UniformScaler(), PowerSpectrum(shape), DualSVM(kernel="poly", degree=1))
-        choices = [uniform, *(tensorial_svm(shape, rank) for rank in (2, 3, 4) if shape[-1] > 1), *choices]
+        uniform = make_pipeline(
+            UniformScaler(), PowerSpectrum(shape), DualSVM(kernel="poly", degree=1)
+        )
+        choices = [
+            uniform,
+            *(tensorial_svm(shape, rank) for rank in (2, 3, 4) if shape[-1] > 1),
+            *choices,
+        ]
     if len(set(samples.group[train])) < 3 * len(samples.phases):
         return choices[0]
     inner, validation = samples.split(samples.at_most(train, _TRIAL_SAMPLES, rng), rng)
@@ -99,7 +119,9 @@ def _svm_prefix(model: Any) -> str:
     return f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
 
 
-def tune_svm(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike, folds: int = 4) -> GridSearchCV:
+def tune_svm(
+    model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike, folds: int = 4
+) -> GridSearchCV:
     """Search C, and gamma for RBF, by cross-validation that never cuts a group.
 
     The grid is relative to the data's own scale. A homogeneous polynomial kernel depends only on
@@ -113,11 +135,20 @@ def tune_svm(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike, folds: i
     if svm.kernel == "rbf" or (svm.kernel == "poly" and svm.coef0):
         features = clone(model[:-1]).fit_transform(X) if prefix else np.asarray(X)
         grid[prefix + "gamma"] = np.logspace(-2, 1, 4) / (features.shape[1] * features.var())
-    search = GridSearchCV(model, grid, scoring="balanced_accuracy", cv=StratifiedGroupKFold(folds), refit=False, error_score="raise")
+    search = GridSearchCV(
+        model,
+        grid,
+        scoring="balanced_accuracy",
+        cv=StratifiedGroupKFold(folds),
+        refit=False,
+        error_score="raise",
+    )
     return search.fit(X, y, groups=groups)
 
 
-def lowest_rank(dataset: xr.Dataset, max_rank: int = 4, cluster: tuple[int, ...] | None = None, seed: int = 0) -> xr.DataArray:
+def lowest_rank(
+    dataset: xr.Dataset, max_rank: int = 4, cluster: tuple[int, ...] | None = None, seed: int = 0
+) -> xr.DataArray:
     """The held-out accuracy of the tensorial kernel at each rank, for snapshots.
 
     The attribute ``lowest`` is the first rank that is as good as the best, within its interval,
@@ -125,14 +156,27 @@ def lowest_rank(dataset: xr.Dataset, max_rank: int = 4, cluster: tuple[int, ...]
     """
     samples, rng = checked_samples(dataset), np.random.default_rng(seed)
     if samples.kind != "configuration":
-        raise ValueError(f"The tensorial kernel takes snapshots, and this dataset holds {samples.kind}.")
+        raise ValueError(
+            f"The tensorial kernel takes snapshots, and this dataset holds {samples.kind}."
+        )
     train, test = samples.split(samples.at_most(samples.labelled, _TRIAL_SAMPLES, rng), rng)
     ranks, shape = range(1, max_rank + 1), lattice_shape(samples.variable)
-    scores = [held_out_accuracy(fit(tensorial_svm(shape, rank, cluster), samples, train), samples, test, rng) for rank in ranks]
+    scores = [
+        held_out_accuracy(
+            fit(tensorial_svm(shape, rank, cluster), samples, train), samples, test, rng
+        )
+        for rank in ranks
+    ]
     chance, best = np.bincount(samples.label[test]).max() / len(test), max(scores)
-    good = [rank for rank, score in zip(ranks, scores, strict=True) if score.low > chance and score.high >= best.low]
+    good = [
+        rank
+        for rank, score in zip(ranks, scores, strict=True)
+        if score.low > chance and score.high >= best.low
+    ]
     labels = [("rank", list(ranks)), ("estimate", list(Estimate._fields))]
-    return xr.DataArray(np.array(scores), labels, name="accuracy", attrs={"lowest": min(good, default=None)})
+    return xr.DataArray(
+        np.array(scores), labels, name="accuracy", attrs={"lowest": min(good, default=None)}
+    )
 
 
 def describe(model: Any) -> str:
@@ -141,10 +185,17 @@ def describe(model: Any) -> str:
     if is_cnn(last):
         return "multi-channel CNN"
     if not isinstance(getattr(last, "kernel", None), str):
-        return "MLP" if isinstance(last, MLPClassifier) else getattr(last, "__name__", type(last).__name__)
+        return (
+            "MLP"
+            if isinstance(last, MLPClassifier)
+            else getattr(last, "__name__", type(last).__name__)
+        )
     if steps and isinstance(steps[-1], PowerSpectrum):
         return "translation-invariant quadratic SVM"
     if steps and isinstance(steps[-1], Monomials):
         return f"tensorial SVM of rank {steps[-1].rank}"
-    kinds = {"poly": {1: "linear", 2: "quadratic"}.get(last.degree, f"degree-{last.degree}"), "rbf": "RBF"}
+    kinds = {
+        "poly": {1: "linear", 2: "quadratic"}.get(last.degree, f"degree-{last.degree}"),
+        "rbf": "RBF",
+    }
     return f"{kinds.get(last.kernel, last.kernel)} SVM"

@@ -97,6 +97,18 @@ def batches(array: Any, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         yield np.asarray(array[rows[start : start + step]])
 
 
+def require_finite(array: Any, name: object) -> None:
+    """Name the first sample that holds a NaN or an infinity."""
+    if array.dtype.kind not in "biufc":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}.")
+    start = 0
+    for block in batches(array) if array.dtype.kind in "fc" else ():
+        bad = ~np.isfinite(block).reshape(len(block), -1).all(axis=1)
+        if bad.any():
+            raise ValueError(f"Sample {start + bad.argmax()} holds a NaN or an infinity in {name}.")
+        start += len(block)
+
+
 def consecutive_blocks(keys: np.ndarray, blocks: int) -> np.ndarray:
     """Number the samples so that those of each key fall into ``blocks`` consecutive runs."""
     _, index, sizes = np.unique(keys, return_inverse=True, return_counts=True)

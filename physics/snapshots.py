@@ -27,7 +27,9 @@ def magnetization(spins: np.ndarray, staggered: bool = False) -> np.ndarray:
     return spins.mean(axis=site_axes(spins))
 
 
-def neighbour_correlation(spins: np.ndarray, *, second: bool = False, periodic: bool = True) -> np.ndarray:
+def neighbour_correlation(
+    spins: np.ndarray, *, second: bool = False, periodic: bool = True
+) -> np.ndarray:
     """The mean of s_i.s_j over nearest neighbours, or over second neighbours.
 
     Examples
@@ -38,7 +40,9 @@ def neighbour_correlation(spins: np.ndarray, *, second: bool = False, periodic: 
     units = np.eye(spins.ndim - 2, dtype=int)
     steps = list(units)
     if second:
-        steps = [a + sign * b for a, b in combinations(units, 2) for sign in (1, -1)] or [2 * units[0]]
+        steps = [a + sign * b for a, b in combinations(units, 2) for sign in (1, -1)] or [
+            2 * units[0]
+        ]
     total = np.zeros(len(spins))
     for step in steps:
         inside = [slice(None) if periodic else slice(max(s, 0), min(s, 0) or None) for s in step]
@@ -62,7 +66,9 @@ def momenta(shape: tuple[int, ...]) -> np.ndarray:
     """Integer vectors n, for k = 2π n / shape, with one of each pair n and -n."""
     every = np.indices(shape).reshape(len(shape), -1)
     # Ordering by the last axis first keeps the half that a real FFT returns.
-    own, opposite = (np.ravel_multi_index(tuple(n[::-1]), shape[::-1], mode="wrap") for n in (every, -every))
+    own, opposite = (
+        np.ravel_multi_index(tuple(n[::-1]), shape[::-1], mode="wrap") for n in (every, -every)
+    )
     return every.T[own <= opposite]
 
 

@@ -34,7 +34,11 @@ def shifted(frames: np.ndarray, rows: np.ndarray, shifts: np.ndarray) -> np.ndar
 
 
 def epoch(
-    frames: Any, rows: np.ndarray, batch_size: int, shifts: tuple[int, int, int], rng: np.random.Generator
+    frames: Any,
+    rows: np.ndarray,
+    batch_size: int,
+    shifts: tuple[int, int, int],
+    rng: np.random.Generator,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield every row once, as (rows, frames of shape (row, channel, y, x)).
 
@@ -53,4 +57,7 @@ def epoch(
         order = rng.permutation(len(buffer))
         for part in np.array_split(order, -(-len(order) // batch_size)):
             moves = rng.integers(0, shifts, (len(part), 3))
-            yield buffer[part], shifted(data, buffer[part] if in_memory else part, moves).transpose(0, 3, 1, 2)
+            yield (
+                buffer[part],
+                shifted(data, buffer[part] if in_memory else part, moves).transpose(0, 3, 1, 2),
+            )

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from phaselens.interpret.cnn.batches import BUFFER_BYTES, epoch
-from phaselens.interpret.samples import require_finite, split_groups
+from phaselens.interpret.samples import split_groups
 from phaselens.physics.checks import finite_number, whole_number
-from phaselens.physics.dataset import batches, consecutive_blocks
+from phaselens.physics.dataset import batches, consecutive_blocks, require_finite
 
 
 class _CNN(BaseEstimator):
@@ -65,7 +65,14 @@ class _CNN(BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def _fit(self, X: Any, targets: np.ndarray, strata: np.ndarray, groups: ArrayLike | None, outputs: int) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        targets: np.ndarray,
+        strata: np.ndarray,
+        groups: ArrayLike | None,
+        outputs: int,
+    ) -> Self:
         from phaselens.interpret.cnn import network
 
         for name in ("batch_size", "max_epochs", "patience"):
@@ -75,22 +82,37 @@ class _CNN(BaseEstimator):
         if frames.nbytes <= 2 * BUFFER_BYTES:
             frames = np.asarray(frames)
         if groups is None:
-            groups = X["group"] if "group" in getattr(X, "coords", ()) else consecutive_blocks(strata, 20)
+            groups = (
+                X["group"]
+                if "group" in getattr(X, "coords", ())
+                else consecutive_blocks(strata, 20)
+            )
         if not len(frames) == len(targets) == np.size(groups):
-            raise ValueError(f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)} groups.")
+            raise ValueError(
+                f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)} groups."
+            )
         rng = np.random.default_rng(self.random_state)
         training, validation = split_groups(strata, np.asarray(groups), rng, 0.2)
 
         self.input_shape_, self.n_outputs_ = tuple(frames.shape[1:]), outputs
-        self.weights_ = _standardisation(np.asarray(frames[training[:: -(-len(training) // 512)]], np.float32))
+        self.weights_ = _standardisation(
+            np.asarray(frames[training[:: -(-len(training) // 512)]], np.float32)
+        )
         vars(self).pop("network_", None)
         channels, height, width = self.input_shape_
-        shifts = (max(channels - 1, 1) if self.shift_time else 1, *((height, width) if self.periodic else (1, 1)))
+        shifts = (
+            max(channels - 1, 1) if self.shift_time else 1,
+            *((height, width) if self.periodic else (1, 1)),
+        )
         # An epoch of a small set is too few steps to judge progress by.
         passes = -(-50 * self.batch_size // len(training))
         self.validation_loss_ = network.train(
             self.network_,
-            lambda: (batch for _ in range(passes) for batch in epoch(frames, training, self.batch_size, shifts, rng)),
+            lambda: (
+                batch
+                for _ in range(passes)
+                for batch in epoch(frames, training, self.batch_size, shifts, rng)
+            ),
             lambda: epoch(frames, validation, 256, (1, 1, 1), rng),
             targets,
             learning_rate=self.learning_rate,
@@ -106,7 +128,12 @@ class _CNN(BaseEstimator):
 
         check_is_fitted(self, "weights_")
         module = network.build_network(
-            self.input_shape_, self.n_outputs_, widths=self.widths, dense=self.dense, periodic=self.periodic, seed=self.random_state
+            self.input_shape_,
+            self.n_outputs_,
+            widths=self.widths,
+            dense=self.dense,
+            periodic=self.periodic,
+            seed=self.random_state,
         )
         network.load_weights(module, self.weights_)
         return module.to(network.choose_device(self.device))
@@ -117,7 +144,9 @@ class _CNN(BaseEstimator):
 
         module, frames = self.network_, _frames(X)
         if frames.shape[1:] != tuple(self.input_shape_):
-            raise ValueError(f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}. See coarsen().")
+            raise ValueError(
+                f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}. See coarsen()."
+            )
         return np.vstack([forward(module, block) for block in batches(frames)])
 
 
@@ -128,7 +157,9 @@ class CNNClassifier(ClassifierMixin, _CNN):
         """Train. ``groups`` are the Markov chains; by default ``X``'s own ``group`` coordinate."""
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError(f"A classifier needs two classes, but the samples hold one class only: {self.classes_}.")
+            raise ValueError(
+                f"A classifier needs two classes, but the samples hold one class only: {self.classes_}."
+            )
         return self._fit(X, codes, codes, groups, len(self.classes_))
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -167,14 +198,16 @@ def _frames(X: Any) -> Any:
     frames = X.data if isinstance(X, xr.DataArray) else X if hasattr(X, "chunks") else np.asarray(X)
     if frames.ndim != 4:
         raise ValueError(f"Frames must have the shape (sample, channel, y, x), not {frames.shape}.")
-    require_finite(xr.DataArray(frames, name="frames"))
+    require_finite(frames, "frames")
     return frames
 
 
 def _standardisation(frames: np.ndarray) -> dict[str, np.ndarray]:
     """The differences share one scale, since a shift in time turns one into another."""
     first, rest = frames[:, :1], frames[:, 1:]
-    gain = np.full((frames.shape[1], 1, 1), 1 / (rest.std() or 1.0) if rest.size else 1.0, np.float32)
+    gain = np.full(
+        (frames.shape[1], 1, 1), 1 / (rest.std() or 1.0) if rest.size else 1.0, np.float32
+    )
     gain[0] = 1 / (first.std() or 1.0)
     offset = np.zeros_like(gain)
     offset[0] = -first.mean() * gain[0]

@@ -31,7 +31,13 @@ class Standardise(nn.Module):
 
 
 def build_network(
-    shape: tuple[int, ...], outputs: int, *, widths: tuple[int, int], dense: tuple[int, int], periodic: bool, seed: int
+    shape: tuple[int, ...],
+    outputs: int,
+    *,
+    widths: tuple[int, int],
+    dense: tuple[int, int],
+    periodic: bool,
+    seed: int,
 ) -> nn.Sequential:
     """Two 3 x 3 convolutions, a mean over the sites, two dense layers, and the logits.
 
@@ -69,7 +75,9 @@ def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
 
 def load_weights(network: nn.Module, weights: dict[str, np.ndarray]) -> None:
     """Set the named part of the network's state."""
-    network.load_state_dict(network.state_dict() | {name: torch.tensor(value) for name, value in weights.items()})
+    network.load_state_dict(
+        network.state_dict() | {name: torch.tensor(value) for name, value in weights.items()}
+    )
 
 
 def train(
@@ -93,7 +101,9 @@ def train(
         return nn.functional.cross_entropy(output, truth[rows])
 
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.4, patience=max(patience // 3, 1))
+    schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        optimiser, factor=0.4, patience=max(patience // 3, 1)
+    )
     history: list[float] = []
     best, stale = copy.deepcopy(network.state_dict()), 0
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
@@ -103,7 +113,9 @@ def train(
                 loss_of(*batch).backward()
                 optimiser.step()
             with torch.no_grad():
-                losses, sizes = np.array([(loss_of(*batch).item(), len(batch[0])) for batch in validation()]).T
+                losses, sizes = np.array(
+                    [(loss_of(*batch).item(), len(batch[0])) for batch in validation()]
+                ).T
             loss, record = float(np.average(losses, weights=sizes)), min(history, default=np.inf)
             if not np.isfinite(loss):
                 raise ValueError("Training diverged. Lower learning_rate.")

@@ -59,7 +59,9 @@ def hidden_channels(
 
     records = []
     for name, layer in layers.items():
-        shares = shap_values(model, some, references, layer=name, positive=positive, negative=negative, seed=seed)
+        shares = shap_values(
+            model, some, references, layer=name, positive=positive, negative=negative, seed=seed
+        )
         maps = modules.layer_output(output.network, layer, inputs)
         resting = modules.layer_output(output.network, layer, references.reshape(-1, *output.shape))
         for channel in range(maps.shape[1]):
@@ -71,15 +73,28 @@ def hidden_channels(
             lost = correct.astype(float) - ((scores[:, pair[1]] > scores[:, pair[0]]) == truth)
             activity = own.clip(min=0).reshape(len(own), -1).mean(axis=1)
             columns = table.to_numpy().T
-            within = np.array([rank_correlation(ranks_within(activity), ranks_within(c), bootstrap) for c in columns])
+            within = np.array(
+                [
+                    rank_correlation(ranks_within(activity), ranks_within(c), bootstrap)
+                    for c in columns
+                ]
+            )
             sure = np.nan_to_num(np.maximum(within[:, 1], -within[:, 2]))
             records.append(
                 xr.Dataset(
                     {
                         "within": (("observable", "estimate"), within),
-                        "overall": (("observable", "estimate"), np.array([rank_correlation(activity, c, bootstrap) for c in columns])),
-                        "best": table.columns[sure.argmax()] if sure.max() > _MIN_CORRELATION else "",
-                        "accuracy_lost": ("estimate", list(interval(bootstrap.mean(lost, everyone)))),
+                        "overall": (
+                            ("observable", "estimate"),
+                            np.array([rank_correlation(activity, c, bootstrap) for c in columns]),
+                        ),
+                        "best": table.columns[sure.argmax()]
+                        if sure.max() > _MIN_CORRELATION
+                        else "",
+                        "accuracy_lost": (
+                            "estimate",
+                            list(interval(bootstrap.mean(lost, everyone))),
+                        ),
                         "importance": shares["importance"].to_numpy()[channel],
                         "importance_error": shares["importance_error"].to_numpy()[channel],
                         "layer": name,

@@ -30,11 +30,20 @@ def play(game: Game, players: int, samples: int, seed: int) -> tuple[np.ndarray,
 
     with own_random_state():
         explainer = shap.PermutationExplainer(
-            lambda coalitions: game(np.asarray(coalitions) > 0.5), lambda mask, x: (mask * x)[None], seed=seed
+            lambda coalitions: game(np.asarray(coalitions) > 0.5),
+            lambda mask, x: (mask * x)[None],
+            seed=seed,
         )
-        result = explainer(np.ones((1, players)), max_evals=2 * players + 1, batch_size=2 * players + 1, silent=True)
+        result = explainer(
+            np.ones((1, players)),
+            max_evals=2 * players + 1,
+            batch_size=2 * players + 1,
+            silent=True,
+        )
     values = np.asarray(result.values)
     # shap has moved this axis before, and drops it when there is one output.
     if values.shape not in ((1, players, samples), (1, players) if samples == 1 else None):
-        raise RuntimeError(f"shap returned shape {values.shape}, not (1, {players} players, {samples} outputs).")
+        raise RuntimeError(
+            f"shap returned shape {values.shape}, not (1, {players} players, {samples} outputs)."
+        )
     return values.reshape(players, samples).T, np.reshape(result.base_values, samples)

@@ -16,7 +16,9 @@ from phaselens.interpret.shapley.games import Game, own_random_state
 Contrast = Callable[[np.ndarray], np.ndarray]  # from the network's raw outputs to one number each
 
 
-def first_layer_game(network: nn.Sequential, contrast: Contrast, inputs: np.ndarray, background: np.ndarray) -> Game:
+def first_layer_game(
+    network: nn.Sequential, contrast: Contrast, inputs: np.ndarray, background: np.ndarray
+) -> Game:
     """The game of our CNN's input channels, without repeating its first convolution.
 
     That layer is linear, so a coalition's activations are a sum over its members.
@@ -35,16 +37,30 @@ def first_layer_game(network: nn.Sequential, contrast: Contrast, inputs: np.ndar
         outputs = []
         for sample in inputs:
             change = network.standardise(modules.as_tensor(network, sample[None])) - absent
-            parts = nn.functional.conv2d(nn.functional.pad(change, (1,) * 4, padding), kernels, groups=channels)
-            parts = parts.reshape(channels, -1, *sample.shape[1:]).permute(0, 2, 3, 1).reshape(channels, -1)
-            activations = torch.addmm(empty.reshape(1, -1), members, parts).view(-1, *empty.shape[1:])
+            parts = nn.functional.conv2d(
+                nn.functional.pad(change, (1,) * 4, padding), kernels, groups=channels
+            )
+            parts = (
+                parts.reshape(channels, -1, *sample.shape[1:])
+                .permute(0, 2, 3, 1)
+                .reshape(channels, -1)
+            )
+            activations = torch.addmm(empty.reshape(1, -1), members, parts).view(
+                -1, *empty.shape[1:]
+            )
             outputs.append(contrast(rest(activations.permute(0, 3, 1, 2)).double().cpu().numpy()))
         return np.column_stack(outputs)
 
     return game
 
 
-def hidden_game(network: nn.Module, layer: nn.Module, contrast: Contrast, inputs: np.ndarray, background: np.ndarray) -> Game:
+def hidden_game(
+    network: nn.Module,
+    layer: nn.Module,
+    contrast: Contrast,
+    inputs: np.ndarray,
+    background: np.ndarray,
+) -> Game:
     """The game whose players are the channels of one layer's output."""
     present = modules.layer_output(network, layer, inputs)
     absent = modules.layer_output(network, layer, background[None])
@@ -54,7 +70,11 @@ def hidden_game(network: nn.Module, layer: nn.Module, contrast: Contrast, inputs
         outputs = []
         for sample, own in zip(inputs, present, strict=True):
             repeated = np.broadcast_to(sample, (len(coalitions), *sample.shape))
-            outputs.append(contrast(modules.forward_from(network, layer, repeated, np.where(members, own, absent))))
+            outputs.append(
+                contrast(
+                    modules.forward_from(network, layer, repeated, np.where(members, own, absent))
+                )
+            )
         return np.column_stack(outputs)
 
     return game
@@ -65,7 +85,11 @@ class _Difference(nn.Module):
 
     def __init__(self, output: Output, negative: int, positive: int) -> None:
         super().__init__()
-        self.inner, self.pair, self.logarithm = output.network, (negative, positive), output.from_probabilities
+        self.inner, self.pair, self.logarithm = (
+            output.network,
+            (negative, positive),
+            output.from_probabilities,
+        )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         raw = self.inner(inputs.clone()).reshape(len(inputs), -1)
@@ -77,7 +101,12 @@ class _Difference(nn.Module):
 
 
 def pixel_values(
-    output: Output, pair: tuple[int, int], inputs: np.ndarray, parts: list[np.ndarray], reduce: Callable[[np.ndarray], np.ndarray], seed: int
+    output: Output,
+    pair: tuple[int, int],
+    inputs: np.ndarray,
+    parts: list[np.ndarray],
+    reduce: Callable[[np.ndarray], np.ndarray],
+    seed: int,
 ) -> tuple[list[np.ndarray], str]:
     """Each pixel's value, passed through ``reduce``, against each part of the background.
 
@@ -111,4 +140,7 @@ def pixel_values(
         except (RuntimeError, AssertionError, AttributeError):
             pass
         explainers = (shap.GradientExplainer(network, background) for background in backgrounds)
-        return [reduce(flat(e.shap_values(samples, nsamples=100, rseed=seed + n))) for n, e in enumerate(explainers)], "GradientExplainer"
+        return [
+            reduce(flat(e.shap_values(samples, nsamples=100, rseed=seed + n)))
+            for n, e in enumerate(explainers)
+        ], "GradientExplainer"

@@ -9,7 +9,7 @@ import scipy.sparse
 import xarray as xr
 
 from phaselens.interpret.outputs import Output, is_cnn
-from phaselens.interpret.samples import require_finite
+from phaselens.physics.dataset import require_finite
 from phaselens.interpret.shapley.games import Game, play
 from phaselens.interpret.svm.kernels import row_blocks
 from phaselens.interpret.weights.form import QuadraticForm, choose_pair, quadratic_form
@@ -64,24 +64,33 @@ def shap_values(
     array([[3., 3., 0.]])
     """
     inputs, references = np.asarray(X), np.asarray(background)
-    if inputs.ndim < 2 or inputs.shape[1:] != references.shape[1:] or not len(inputs) or len(references) < 2:
+    if (
+        inputs.ndim < 2
+        or inputs.shape[1:] != references.shape[1:]
+        or not len(inputs)
+        or len(references) < 2
+    ):
         raise ValueError(
             "X and background must be arrays of samples of one shape, with at least two in the "
             f"background. Their shapes are {inputs.shape} and {references.shape}."
         )
-    require_finite(xr.DataArray(inputs, name="X"))
-    require_finite(xr.DataArray(references, name="background"))
+    require_finite(inputs, "X")
+    require_finite(references, "the background")
     output = Output(model, references)
     pair = choose_pair(output.classes, negative, positive)
     names, owner = _players(players, inputs.shape[1:])
-    membership = scipy.sparse.csr_array((np.ones(len(owner)), (np.arange(len(owner)), owner)), shape=(len(owner), len(names)))
+    membership = scipy.sparse.csr_array(
+        (np.ones(len(owner)), (np.arange(len(owner)), owner)), shape=(len(owner), len(names))
+    )
     count = min(_PARTS, len(references))
     parts = [references[start::count] for start in range(count)]
     if (layer is not None or sum_pixels) and output.network is None:
         raise ValueError("layer and sum_pixels need a PyTorch network.")
     form = None
     with suppress(ValueError):
-        form = quadratic_form(model, negative=output.classes[pair[0]], positive=output.classes[pair[1]])
+        form = quadratic_form(
+            model, negative=output.classes[pair[0]], positive=output.classes[pair[1]]
+        )
 
     weights = np.array([len(part) for part in parts]) / len(references)
     if form is not None:
@@ -89,32 +98,54 @@ def shap_values(
         draws = [values @ membership for values in _closed_form(form, inputs, parts)]
     else:
         final, baseline = output.decision(inputs, *pair), output.decision(references, *pair).mean()
-        inputs, references = (array.reshape(len(array), *output.shape) for array in (inputs, references))
+        inputs, references = (
+            array.reshape(len(array), *output.shape) for array in (inputs, references)
+        )
         if sum_pixels:
             from phaselens.interpret.shapley.networks import pixel_values
 
             parts = [part.reshape(-1, *output.shape) for part in parts]
-            draws, method = pixel_values(output, pair, inputs, parts, lambda values: values @ membership, seed)
+            draws, method = pixel_values(
+                output, pair, inputs, parts, lambda values: values @ membership, seed
+            )
         else:
             names, make_game = _games(output, pair, inputs, names, owner, layer)
             if len(names) > _MAX_SAMPLED_PLAYERS:
-                raise ValueError(f"{len(names):,} players are past the limit of {_MAX_SAMPLED_PLAYERS:,} for sampling. Group them.")
-            played = [play(make_game(each), len(names), len(inputs), seed + n) for n, each in enumerate(references)]
-            draws, baseline = [values for values, _ in played], np.mean([empty for _, empty in played], axis=0)
+                raise ValueError(
+                    f"{len(names):,} players are past the limit of {_MAX_SAMPLED_PLAYERS:,} for sampling. Group them."
+                )
+            played = [
+                play(make_game(each), len(names), len(inputs), seed + n)
+                for n, each in enumerate(references)
+            ]
+            draws, baseline = (
+                [values for values, _ in played],
+                np.mean([empty for _, empty in played], axis=0),
+            )
             method, weights = "PermutationExplainer", np.full(len(played), 1 / len(played))
 
     attrs = {
         "method": method,
-        "players": "sums of pixel values" if sum_pixels else f"channels of {layer}" if layer else "whole groups",
+        "players": "sums of pixel values"
+        if sum_pixels
+        else f"channels of {layer}"
+        if layer
+        else "whole groups",
         "unit": output.unit,
         "positive": output.classes[pair[1]],
         "negative": output.classes[pair[0]],
     }
     labels = {name: c for name, c in getattr(X, "coords", {}).items() if c.dims == ("sample",)}
-    return _summarise(np.array(draws), weights, final, baseline).assign_coords(labels | {"player": names}).assign_attrs(attrs)
+    return (
+        _summarise(np.array(draws), weights, final, baseline)
+        .assign_coords(labels | {"player": names})
+        .assign_attrs(attrs)
+    )
 
 
-def _closed_form(form: QuadraticForm, inputs: np.ndarray, parts: list[np.ndarray]) -> list[np.ndarray]:
+def _closed_form(
+    form: QuadraticForm, inputs: np.ndarray, parts: list[np.ndarray]
+) -> list[np.ndarray]:
     """Against one background sample b, feature i gets (x - b)_i (M (x + b) + l)_i."""
     x = inputs.reshape(len(inputs), -1).astype(float)
     slope = form.times(x) + form.linear_terms
@@ -123,12 +154,19 @@ def _closed_form(form: QuadraticForm, inputs: np.ndarray, parts: list[np.ndarray
     for part in parts:
         b = part.reshape(len(part), -1).astype(float)
         pull = form.times(b)
-        values.append(own + x * pull.mean(axis=0) - b.mean(axis=0) * slope - (b * pull).mean(axis=0))
+        values.append(
+            own + x * pull.mean(axis=0) - b.mean(axis=0) * slope - (b * pull).mean(axis=0)
+        )
     return values
 
 
 def _games(
-    output: Output, pair: tuple[int, int], inputs: np.ndarray, names: list[Any], owner: np.ndarray, layer: str | None
+    output: Output,
+    pair: tuple[int, int],
+    inputs: np.ndarray,
+    names: list[Any],
+    owner: np.ndarray,
+    layer: str | None,
 ) -> tuple[list[Any], Callable[[np.ndarray], Game]]:
     """The players' names, and a function from a background sample to the game against it."""
 
@@ -142,7 +180,9 @@ def _games(
 
         part = modules.named_layer(output.network, layer)
         channels = modules.layer_output(output.network, part, inputs[:1]).shape[1]
-        return list(range(channels)), lambda absent: hidden_game(output.network, part, contrast, inputs, absent)
+        return list(range(channels)), lambda absent: hidden_game(
+            output.network, part, contrast, inputs, absent
+        )
     if is_cnn(output.model) and np.array_equal(owner, _players("channel", inputs.shape[1:])[1]):
         from phaselens.interpret.shapley.networks import first_layer_game
 
@@ -151,8 +191,13 @@ def _games(
     def against(absent: np.ndarray) -> Game:
         def game(coalitions: np.ndarray) -> np.ndarray:
             present = coalitions[:, owner].reshape(-1, *absent.shape)
-            mixtures = (np.where(present, inputs[part, None], absent) for part in row_blocks(len(inputs), present.size))
-            values = [output.decision(block.reshape(-1, *absent.shape), *pair) for block in mixtures]
+            mixtures = (
+                np.where(present, inputs[part, None], absent)
+                for part in row_blocks(len(inputs), present.size)
+            )
+            values = [
+                output.decision(block.reshape(-1, *absent.shape), *pair) for block in mixtures
+            ]
             return np.concatenate(values).reshape(len(inputs), -1).T
 
         return game
@@ -160,7 +205,9 @@ def _games(
     return names, against
 
 
-def _players(players: str | Mapping[str, Any] | None, shape: tuple[int, ...]) -> tuple[list[Any], np.ndarray]:
+def _players(
+    players: str | Mapping[str, Any] | None, shape: tuple[int, ...]
+) -> tuple[list[Any], np.ndarray]:
     """The players' names, and the player that owns each feature."""
     features = np.arange(int(np.prod(shape)))
     per_channel = len(features) // shape[0]
@@ -172,7 +219,9 @@ def _players(players: str | Mapping[str, Any] | None, shape: tuple[int, ...]) ->
     if players in ("feature", "site"):
         return list(range(len(features))), features
     if not isinstance(players, Mapping):
-        raise ValueError(f"players must be 'channel', 'site', 'feature' or a mapping, not {players!r}.")
+        raise ValueError(
+            f"players must be 'channel', 'site', 'feature' or a mapping, not {players!r}."
+        )
     owner = np.full(shape, len(players))
     for number, (name, index) in enumerate(players.items()):
         if np.any(owner[index] != len(players)):
@@ -181,7 +230,9 @@ def _players(players: str | Mapping[str, Any] | None, shape: tuple[int, ...]) ->
     return [*players, *["rest"] * bool(np.any(owner == len(players)))], owner.ravel()
 
 
-def _summarise(draws: np.ndarray, weights: np.ndarray, output: np.ndarray, baseline: Any) -> xr.Dataset:
+def _summarise(
+    draws: np.ndarray, weights: np.ndarray, output: np.ndarray, baseline: Any
+) -> xr.Dataset:
     value = np.tensordot(weights, draws, 1)
     # To first order, each draw moves the importance by the mean of its values times their signs.
     importances = (draws * np.sign(value)).mean(axis=1)
@@ -192,7 +243,10 @@ def _summarise(draws: np.ndarray, weights: np.ndarray, output: np.ndarray, basel
             "value": (("sample", "player"), value),
             "error": (("sample", "player"), draws.std(axis=0, ddof=1) / root),
             "importance": ("player", np.abs(value).mean(axis=0)),
-            "importance_error": ("player", np.hypot(importances.std(axis=0, ddof=1) / root, between_samples)),
+            "importance_error": (
+                "player",
+                np.hypot(importances.std(axis=0, ddof=1) / root, between_samples),
+            ),
             "output": ("sample", output),
             "baseline": ("sample", np.broadcast_to(baseline, len(output)).copy()),
             "residual": ("sample", output - baseline - value.sum(axis=1)),

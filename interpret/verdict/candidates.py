@@ -17,7 +17,15 @@ from phaselens.physics.spins import observables
 
 # A column named "family:member" is one of several forms of the same observable.
 Measure = Callable[[np.ndarray], dict[str, np.ndarray]]
-_NOT_PHYSICS = {"residual", "participation_entropy", "operators", "thinning", "thermalised", "phase", "group"}
+_NOT_PHYSICS = {
+    "residual",
+    "participation_entropy",
+    "operators",
+    "thinning",
+    "thermalised",
+    "phase",
+    "group",
+}
 _WORDS = {
     "ipr": "the inverse participation ratio (IPR)",
     "spin_glass_order": "the spin-glass order",
@@ -55,7 +63,12 @@ def candidate_table(
     dataset = samples.dataset
     skipped = _NOT_PHYSICS | ({"ipr", "energy"} if samples.kind == "probability" else set())
     for name, values in dataset.data_vars.items():
-        if values.dims == ("sample",) and values.dtype.kind in "biuf" and name not in skipped and name not in table:
+        if (
+            values.dims == ("sample",)
+            and values.dtype.kind in "biuf"
+            and name not in skipped
+            and name not in table
+        ):
             column = values.to_numpy()[rows].astype(float)
             if np.isfinite(column).all():
                 table[str(name)] = column
@@ -63,7 +76,9 @@ def candidate_table(
         if name not in functions:
             if isinstance(value, str) and value not in dataset:
                 raise ValueError(f"The dataset has no variable {value!r} to use as a candidate.")
-            table[name] = _checked(name, dataset[value] if isinstance(value, str) else value, len(samples.label))[rows]
+            table[name] = _checked(
+                name, dataset[value] if isinstance(value, str) else value, len(samples.label)
+            )[rows]
     # A conserved quantity varies only by rounding, in which a monotone fit would still find order.
     varies = np.ptp(table.to_numpy(), axis=0) > 1e-9 * table.abs().max()
     return table.loc[:, varies]
@@ -73,14 +88,18 @@ def _apply(name: str, function: Callable[[np.ndarray], float], block: np.ndarray
     try:
         values = [function(sample) for sample in block]
     except Exception as error:
-        raise ValueError(f"The candidate {name!r} failed on a sample of shape {block.shape[1:]}: {error}") from error
+        raise ValueError(
+            f"The candidate {name!r} failed on a sample of shape {block.shape[1:]}: {error}"
+        ) from error
     return _checked(name, values, len(block))
 
 
 def _checked(name: str, values: Any, size: int) -> np.ndarray:
     column = np.asarray(values, dtype=float)
     if column.shape != (size,) or not np.isfinite(column).all():
-        raise ValueError(f"The candidate {name!r} must give one finite number per sample; it gave shape {column.shape} for {size} samples.")
+        raise ValueError(
+            f"The candidate {name!r} must give one finite number per sample; it gave shape {column.shape} for {size} samples."
+        )
     return column
 
 
@@ -106,7 +125,8 @@ def _of_states(samples: Samples, example: np.ndarray) -> Measure:
             columns |= {
                 "spin_glass_order": observables.spin_glass_from_pairs(pairs, sites),
                 "magnetization_squared": (sites + 2 * pairs.sum(axis=1)) / sites**2,
-                "staggered_magnetization_squared": (sites + 2 * pairs @ (-1.0) ** (second - first)) / sites**2,
+                "staggered_magnetization_squared": (sites + 2 * pairs @ (-1.0) ** (second - first))
+                / sites**2,
                 "neighbour_correlation": pairs[:, second - first == 1].mean(axis=1),
             }
             if np.ptp(np.bitwise_count(basis)) == 0:
@@ -140,12 +160,18 @@ def _of_snapshots(samples: Samples, example: np.ndarray) -> Measure:
                 continue
             columns[f"{name}_squared"] = (mean**2).sum(axis=1)
             for component in range(shape[-1]):
-                columns[name if shape[-1] == 1 else f"{name}:component {component}"] = mean[:, component]
+                columns[name if shape[-1] == 1 else f"{name}:component {component}"] = mean[
+                    :, component
+                ]
         columns["neighbour_correlation"] = snapshots.neighbour_correlation(spins, periodic=periodic)
         if min(extent) > 2:
-            columns["second_neighbour_correlation"] = snapshots.neighbour_correlation(spins, second=True, periodic=periodic)
+            columns["second_neighbour_correlation"] = snapshots.neighbour_correlation(
+                spins, second=True, periodic=periodic
+            )
         if elsewhere.any():
-            columns[f"structure_factor:S({momentum_name(steps[peak], extent)})"] = snapshots.structure_factors(spins)[:, peak].round(14)
+            columns[f"structure_factor:S({momentum_name(steps[peak], extent)})"] = (
+                snapshots.structure_factors(spins)[:, peak].round(14)
+            )
         if shape[-1] > 1:
             columns["nematic_order"] = snapshots.nematic_order(spins)
         elif not scaler.two_valued_:

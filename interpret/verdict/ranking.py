@@ -74,14 +74,19 @@ def _additive(columns: np.ndarray, y: np.ndarray, unseen: np.ndarray) -> np.ndar
     predictions = np.zeros(unseen.shape)
     for index in [*range(columns.shape[1])] * 3:
         function = _monotone(columns[:, index], y - terms.sum(axis=1) + terms[:, index])
-        terms[:, index], predictions[:, index] = function(columns[:, index]), function(unseen[:, index])
+        terms[:, index], predictions[:, index] = (
+            function(columns[:, index]),
+            function(unseen[:, index]),
+        )
     return predictions.sum(axis=1)
 
 
 class _Jury:
     """Scores fits on folds of whole groups, with one set of bootstrap replicas for all."""
 
-    def __init__(self, decision: np.ndarray, positive: np.ndarray, groups: np.ndarray, seed: int) -> None:
+    def __init__(
+        self, decision: np.ndarray, positive: np.ndarray, groups: np.ndarray, seed: int
+    ) -> None:
         self.decision, self.positive = decision, positive
         self.bootstrap = Bootstrap(groups, np.random.default_rng(seed))
         self.fold = self.bootstrap.unit % _FOLDS
@@ -138,7 +143,9 @@ def rank_observables(
         Other evidence, such as the weights, that orders candidates which tie.
     """
     output, truth = np.asarray(decision, dtype=float), np.asarray(positive, dtype=bool)
-    jury = _Jury(output, truth, np.arange(len(output)) if groups is None else np.asarray(groups), seed)
+    jury = _Jury(
+        output, truth, np.arange(len(output)) if groups is None else np.asarray(groups), seed
+    )
     fits: dict[str, tuple[str, np.ndarray, np.ndarray, np.ndarray]] = {}
     for column, series in pd.DataFrame(candidates).items():
         family, _, member = str(column).partition(":")
@@ -155,12 +162,17 @@ def rank_observables(
         name
         for name in names
         if leader[0] - fits[name][3][0] < _TIE
-        or (interval(leader - fits[name][3], level).low <= 0 and jury.shares(fits[name][2])[1][0] >= _MIN_OVERALL)
+        or (
+            interval(leader - fits[name][3], level).low <= 0
+            and jury.shares(fits[name][2])[1][0] >= _MIN_OVERALL
+        )
     ]
     ties.sort(key=lambda name: -(preference or {}).get(name, 0))
     names = ties + [name for name in names if name not in ties]
 
-    chosen, fitted = _sparse_fit(jury, {name: fits[name][1] for name in names}, fits[names[0]][2], level)
+    chosen, fitted = _sparse_fit(
+        jury, {name: fits[name][1] for name in names}, fits[names[0]][2], level
+    )
     within, overall = jury.shares(fitted)
     correct = (output > 0) == truth
     accuracy = jury.bootstrap.accuracy(correct, truth)
@@ -192,7 +204,9 @@ def _sparse_fit(
     chosen = [next(iter(values))]
     while len(chosen) < min(_MAX_TERMS, len(values)) and jury.score(fitted)[0] < 1 - _WORTH_A_TERM:
         trials = {
-            name: jury.held_out(_additive, np.column_stack([values[n] for n in (*chosen, name)]), jury.decision)
+            name: jury.held_out(
+                _additive, np.column_stack([values[n] for n in (*chosen, name)]), jury.decision
+            )
             for name in values
             if name not in chosen
         }
@@ -214,10 +228,13 @@ def _table(jury: _Jury, fits: dict[str, tuple[str, np.ndarray, np.ndarray]]) -> 
     ]
     scores = ("within", "overall", "threshold_accuracy", "residual_accuracy")
     variables: dict[str, Any] = {
-        name: (("observable", "estimate"), column) for name, column in zip(scores, np.swapaxes(rows, 0, 1), strict=True)
+        name: (("observable", "estimate"), column)
+        for name, column in zip(scores, np.swapaxes(rows, 0, 1), strict=True)
     }
     members = ("observable", [member for member, _, _ in fits.values()])
-    return xr.Dataset(variables, {"observable": list(fits), "estimate": list(Estimate._fields), "member": members})
+    return xr.Dataset(
+        variables, {"observable": list(fits), "estimate": list(Estimate._fields), "member": members}
+    )
 
 
 def share_explained(decision: np.ndarray, values: np.ndarray, groups: np.ndarray) -> Estimate:

@@ -72,11 +72,19 @@ def discover(
     common = [f"Σ {symbol}²", f"Σ {symbol}", f"(l·{symbol})"]
     rest = form.linear_terms - mean_slope
     length = np.linalg.norm(rest) or 1.0
-    shared = common, np.array([identity, mean_slope, length]), np.column_stack([squares, rows.sum(axis=1), rows @ rest / length])
+    shared = (
+        common,
+        np.array([identity, mean_slope, length]),
+        np.column_stack([squares, rows.sum(axis=1), rows @ rest / length]),
+    )
 
     values, vectors = _leading_modes(form, level)
     parts = xr.Dataset(
-        {"identity": identity, "eigenvalue": ("mode", values), "eigenvector": (("mode", "basis"), vectors)},
+        {
+            "identity": identity,
+            "eigenvalue": ("mode", values),
+            "eigenvector": (("mode", "basis"), vectors),
+        },
         {"basis": form.labels},
         {"positive": form.positive},
     )
@@ -84,19 +92,37 @@ def discover(
     if shape is not None:
         profiles, lattice_families = _lattice_terms(form, rows, shape, level)
         parts, families = parts.assign(profiles), families | lattice_families
-    families["modes"] = [f"(v_{n + 1}·{symbol})²" for n in range(len(values))], values, (rows @ vectors.T) ** 2
+    families["modes"] = (
+        [f"(v_{n + 1}·{symbol})²" for n in range(len(values))],
+        values,
+        (rows @ vectors.T) ** 2,
+    )
 
-    bootstrap = Bootstrap(np.arange(len(rows)) if groups is None else groups, np.random.default_rng(0))
-    found = [_shortest(decision, shared, terms, _LEGEND[name], parts, bootstrap) for name, terms in families.items()]
+    bootstrap = Bootstrap(
+        np.arange(len(rows)) if groups is None else groups, np.random.default_rng(0)
+    )
+    found = [
+        _shortest(decision, shared, terms, _LEGEND[name], parts, bootstrap)
+        for name, terms in families.items()
+    ]
     # Each further term must earn its place.
-    return max(found, key=lambda each: min(each.share.value, _ENOUGH + 0.07) - 0.03 * len(each.terms) - 0.05 * ("v_" in each.formula))
+    return max(
+        found,
+        key=lambda each: (
+            min(each.share.value, _ENOUGH + 0.07)
+            - 0.03 * len(each.terms)
+            - 0.05 * ("v_" in each.formula)
+        ),
+    )
 
 
 def _leading_modes(form: QuadraticForm, level: float) -> tuple[np.ndarray, np.ndarray]:
     size = len(form.labels)
     if size <= 256 or not len(form.vectors):
         count = min(size, 256)
-        values, vectors = np.linalg.eigh(form.times(np.eye(count, size))[:, :count] - level * np.eye(count))
+        values, vectors = np.linalg.eigh(
+            form.times(np.eye(count, size))[:, :count] - level * np.eye(count)
+        )
         vectors = np.pad(vectors, ((0, size - count), (0, 0)))
     else:
         operator = LinearOperator((size, size), lambda x: form.times(x) - level * x, dtype=float)
@@ -123,25 +149,39 @@ def _lattice_terms(
 
     by_momentum = np.zeros(extent) - level * sites
     if len(form.vectors):
-        by_momentum += np.tensordot(form.coefficients, power(form.vectors), 1) * sites**2 / components
+        by_momentum += (
+            np.tensordot(form.coefficients, power(form.vectors), 1) * sites**2 / components
+        )
     by_distance = scipy.fft.ifftn(by_momentum).real
     structure = power(rows)
     correlation = scipy.fft.fftn(structure, axes=range(1, structure.ndim)).real
 
-    axes = list("zyx")[-len(extent) :] if len(extent) <= 3 else [f"a{n}" for n in range(len(extent))]
+    axes = (
+        list("zyx")[-len(extent) :] if len(extent) <= 3 else [f"a{n}" for n in range(len(extent))]
+    )
     steps = [scipy.fft.fftshift(scipy.fft.fftfreq(size, 1 / size)) for size in extent]
     profiles = {
         "momentum_profile": xr.DataArray(
-            scipy.fft.fftshift(by_momentum), [(f"k_{a}", 2 * np.pi * s / len(s)) for a, s in zip(axes, steps, strict=True)]
+            scipy.fft.fftshift(by_momentum),
+            [(f"k_{a}", 2 * np.pi * s / len(s)) for a, s in zip(axes, steps, strict=True)],
         ),
         "distance_profile": xr.DataArray(
-            scipy.fft.fftshift(by_distance), [(f"d_{a}", s) for a, s in zip(axes, steps, strict=True)]
+            scipy.fft.fftshift(by_distance),
+            [(f"d_{a}", s) for a, s in zip(axes, steps, strict=True)],
         ),
     }
     signed = np.where(half > np.array(extent) // 2, half - extent, half)
     families = {
-        "momentum": ([f"S({momentum_name(n, extent)})" for n in signed], copies * by_momentum[*half.T], structure[:, *half.T]),
-        "distance": ([f"C({', '.join(map(str, n[::-1]))})" for n in signed], copies * by_distance[*half.T], correlation[:, *half.T]),
+        "momentum": (
+            [f"S({momentum_name(n, extent)})" for n in signed],
+            copies * by_momentum[*half.T],
+            structure[:, *half.T],
+        ),
+        "distance": (
+            [f"C({', '.join(map(str, n[::-1]))})" for n in signed],
+            copies * by_distance[*half.T],
+            correlation[:, *half.T],
+        ),
     }
     return profiles, families
 
@@ -150,14 +190,24 @@ def momentum_name(steps: np.ndarray, extent: tuple[int, ...]) -> str:
     """Write 2π steps / extent with x first, such as ``2π/3, π``."""
 
     def multiple_of_pi(value: Fraction) -> str:
-        top = {0: "0", 1: "π", -1: "−π"}.get(value.numerator, f"{value.numerator}π".replace("-", "−"))
+        top = {0: "0", 1: "π", -1: "−π"}.get(
+            value.numerator, f"{value.numerator}π".replace("-", "−")
+        )
         return top if value.denominator == 1 else f"{top}/{value.denominator}"
 
-    return ", ".join(multiple_of_pi(Fraction(2 * int(n), size)) for n, size in zip(steps[::-1], extent[::-1], strict=True))
+    return ", ".join(
+        multiple_of_pi(Fraction(2 * int(n), size))
+        for n, size in zip(steps[::-1], extent[::-1], strict=True)
+    )
 
 
 def _shortest(
-    decision: np.ndarray, shared: _Terms, own: _Terms, legend: str, parts: xr.Dataset, bootstrap: Bootstrap
+    decision: np.ndarray,
+    shared: _Terms,
+    own: _Terms,
+    legend: str,
+    parts: xr.Dataset,
+    bootstrap: Bootstrap,
 ) -> Discovery:
     names, coefficients = shared[0] + own[0], np.concatenate([shared[1], own[1]])
     contributions = np.hstack([shared[2], own[2]]) * coefficients
@@ -174,15 +224,23 @@ def _shortest(
         residual = residual - contributions[:, chosen[-1]]
     terms = {names[index]: float(coefficients[index]) for index in chosen}
     text = " ".join(f"{value:+.3g} {name}" for name, value in terms.items())
-    text = f"{text} {decision.mean() - means[chosen].sum():+.3g}".replace(" +", " + ").replace(" -", " − ")
+    text = f"{text} {decision.mean() - means[chosen].sum():+.3g}".replace(" +", " + ").replace(
+        " -", " − "
+    )
     notes = [legend] if max(chosen) >= len(shared[0]) else []
-    notes += ["l is the unit vector along the uneven part of the linear weights"] if 2 in chosen else []
+    notes += (
+        ["l is the unit vector along the uneven part of the linear weights"] if 2 in chosen else []
+    )
     together = np.zeros(len(decision))
     share = 1 - ratio(bootstrap.scatter(residual, together), bootstrap.scatter(decision, together))
-    return Discovery(f"f ≈ {text.removeprefix('+')}", " and ".join(notes), interval(share), terms, parts)
+    return Discovery(
+        f"f ≈ {text.removeprefix('+')}", " and ".join(notes), interval(share), terms, parts
+    )
 
 
-def discover_tensor(form: QuadraticForm, monomials: np.ndarray, names: np.ndarray, groups: np.ndarray) -> Discovery:
+def discover_tensor(
+    form: QuadraticForm, monomials: np.ndarray, names: np.ndarray, groups: np.ndarray
+) -> Discovery:
     """:func:`discover` for a model on :class:`Monomials`, whose identity part is Tr T²."""
     found = discover(replace(form, labels=names), monomials, groups=groups, symbol="T")
     rank = names[0].count("·") + 1

@@ -49,16 +49,27 @@ class QuadraticForm:
         rows = np.asarray(X, dtype=float).reshape(-1, len(self.labels))
         if not len(self.vectors):
             return rows @ self.linear_terms + self.bias
-        squares = expansion(Kernel("poly", degree=2), Points(self.vectors), self.coefficients, len(rows))
+        squares = expansion(
+            Kernel("poly", degree=2), Points(self.vectors), self.coefficients, len(rows)
+        )
         return squares(Points(rows)) + rows @ self.linear_terms + self.bias
 
     def block(self, indices: np.ndarray | slice) -> xr.DataArray:
         """The matrix's rows and columns at these positions."""
         labels = self.labels[indices]
-        require_memory(8 * len(labels) ** 2, f"A matrix of {len(labels):,} rows", "Use .block(indices) or .diagonal.")
+        require_memory(
+            8 * len(labels) ** 2,
+            f"A matrix of {len(labels):,} rows",
+            "Use .block(indices) or .diagonal.",
+        )
         vectors = self.vectors[:, indices]
         values = (vectors.T * self.coefficients) @ vectors
-        return xr.DataArray(values, {"basis": labels, "other": labels}, ("basis", "other"), attrs={"positive": self.positive})
+        return xr.DataArray(
+            values,
+            {"basis": labels, "other": labels},
+            ("basis", "other"),
+            attrs={"positive": self.positive},
+        )
 
     @cached_property
     def matrix(self) -> xr.DataArray:
@@ -84,7 +95,9 @@ class QuadraticForm:
     @cached_property
     def squared_norm(self) -> float:
         """The sum of the matrix's squared elements."""
-        return float(self.coefficients @ (self(self.vectors) - self.vectors @ self.linear_terms - self.bias))
+        return float(
+            self.coefficients @ (self(self.vectors) - self.vectors @ self.linear_terms - self.bias)
+        )
 
     @property
     def is_mirrored(self) -> bool:
@@ -100,18 +113,31 @@ class QuadraticForm:
         if not self.is_mirrored:
             raise ValueError("This model was not trained on mirror-symmetric probabilities.")
         half = len(self.labels) // 2
-        return replace(self, vectors=self.vectors[:, :half], linear_terms=self.linear_terms[:half], labels=self.labels[:half])
+        return replace(
+            self,
+            vectors=self.vectors[:, :half],
+            linear_terms=self.linear_terms[:half],
+            labels=self.labels[:half],
+        )
 
     def reversed(self) -> "QuadraticForm":
         """The form with the other phase positive."""
         return QuadraticForm(
-            self.vectors, -self.coefficients, -self.linear_terms, -self.bias, self.positive, self.negative, self.labels
+            self.vectors,
+            -self.coefficients,
+            -self.linear_terms,
+            -self.bias,
+            self.positive,
+            self.negative,
+            self.labels,
         )
 
     def before(self, slope: np.ndarray, offset: np.ndarray) -> "QuadraticForm":
         """The form of x, if this one is the form of slope * x + offset."""
         linear = slope * (self.linear_terms + 2 * self.times(offset))
-        return replace(self, vectors=self.vectors * slope, linear_terms=linear, bias=float(self(offset)[0]))
+        return replace(
+            self, vectors=self.vectors * slope, linear_terms=linear, bias=float(self(offset)[0])
+        )
 
 
 def quadratic_form(
@@ -138,7 +164,9 @@ def quadratic_form(
     """
     *steps, svm = model_steps(model)
     if not isinstance(svm, DualSVM | SVC | NuSVC):
-        raise ValueError(f"{type(svm).__name__} is not a support-vector classifier, so it has no quadratic form.")
+        raise ValueError(
+            f"{type(svm).__name__} is not a support-vector classifier, so it has no quadratic form."
+        )
     check_is_fitted(svm)
     classes = list(phase_names(svm.classes_))
     first, second = choose_pair(classes, negative, positive)
@@ -157,7 +185,12 @@ def model_steps(model: Any) -> list[Any]:
     if hasattr(model, "best_estimator_"):
         return model_steps(model.best_estimator_)
     if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in model_steps(step)]
+        return [
+            inner
+            for _, step in model.steps
+            if step not in (None, "passthrough")
+            for inner in model_steps(step)
+        ]
     return [model]
 
 
@@ -175,10 +208,19 @@ def choose_pair(classes: list[str], negative: object, positive: object) -> tuple
 def _svm_form(svm: Any, first: int, second: int, classes: list[str]) -> QuadraticForm:
     degree = 1 if svm.kernel == "linear" else svm.degree
     if svm.kernel not in ("linear", "poly") or degree not in (1, 2):
-        kind = f"a polynomial kernel of degree {degree}" if svm.kernel == "poly" else f"kernel={svm.kernel!r}"
-        raise ValueError(f"Only a polynomial kernel of degree 1 or 2 is a quadratic form, not {kind}.")
+        kind = (
+            f"a polynomial kernel of degree {degree}"
+            if svm.kernel == "poly"
+            else f"kernel={svm.kernel!r}"
+        )
+        raise ValueError(
+            f"Only a polynomial kernel of degree 1 or 2 is a quadratic form, not {kind}."
+        )
     pair = pair_index(first, second, len(classes))
-    vectors, dual = (a.toarray() if scipy.sparse.issparse(a) else a for a in (svm.support_vectors_, svm.dual_coef_))
+    vectors, dual = (
+        a.toarray() if scipy.sparse.issparse(a) else a
+        for a in (svm.support_vectors_, svm.dual_coef_)
+    )
     if isinstance(svm, DualSVM) or len(classes) == 2:
         weights, bias = dual[pair], svm.intercept_[pair]
     else:
@@ -206,9 +248,17 @@ def _svm_form(svm: Any, first: int, second: int, classes: list[str]) -> Quadrati
 def _through(step: Any, form: QuadraticForm) -> QuadraticForm:
     if isinstance(step, PowerSpectrum) and not len(form.vectors):
         vectors, coefficients, linear = step.as_squares(form.linear_terms)
-        return replace(form, vectors=vectors, coefficients=coefficients, linear_terms=linear, labels=np.arange(len(linear)))
+        return replace(
+            form,
+            vectors=vectors,
+            coefficients=coefficients,
+            linear_terms=linear,
+            labels=np.arange(len(linear)),
+        )
     if not isinstance(step, _AFFINE) or getattr(step, "clip", False):
-        raise ValueError(f"After {type(step).__name__}, the model is not a quadratic form of the raw features.")
+        raise ValueError(
+            f"After {type(step).__name__}, the model is not a quadratic form of the raw features."
+        )
     # Probe in the scaler's own units, where neither the slope nor the offset loses digits.
     ends = np.outer([0.0, 1.0], np.ones(len(form.labels)))
     zero, one = np.asarray(step.inverse_transform(ends))

@@ -60,10 +60,17 @@ def ablation(
     def parts(rows: np.ndarray) -> dict[str, np.ndarray]:
         x = (rows + rows[:, ::-1])[:, : len(diagonal)] if mirrored else rows
         own = x**2 @ diagonal
-        return {"diagonal": own, "off_diagonal": form(x) - x @ form.linear_terms - own, "ipr": moment(rows)}
+        return {
+            "diagonal": own,
+            "off_diagonal": form(x) - x @ form.linear_terms - own,
+            "ipr": moment(rows),
+        }
 
     seen, unseen = parts(train[0]), parts(test[0])
-    return {name: accuracy(above_threshold(seen[name], train[1], unseen[name]) == test[1], groups) for name in seen}
+    return {
+        name: accuracy(above_threshold(seen[name], train[1], unseen[name]) == test[1], groups)
+        for name in seen
+    }
 
 
 def weight_overlaps(form: QuadraticForm, sites: int | None) -> dict[str, float]:
@@ -88,5 +95,7 @@ def weight_overlaps(form: QuadraticForm, sites: int | None) -> dict[str, float]:
         patterns = (spins[:, first] * spins[:, second]).astype(float)
         patterns -= patterns.mean(axis=0)
         along = form.coefficients @ (pair_correlations(centred, basis, sites) ** 2).sum(axis=1)
-        overlaps["spin_glass_order"] = float(along**2 / (norm * np.sum((patterns.T @ patterns) ** 2)))
+        overlaps["spin_glass_order"] = float(
+            along**2 / (norm * np.sum((patterns.T @ patterns) ** 2))
+        )
     return overlaps

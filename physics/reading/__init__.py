@@ -1,0 +1,1 @@
+"""From users' own arrays and files to the dataset convention."""
