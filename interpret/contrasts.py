@@ -37,9 +37,7 @@ def form_of(subject: Subject, pair: Pair) -> QuadraticForm | None:
     basis = variable["basis"].to_numpy() if variable.dims[1:] == ("basis",) else None
     with suppress(ValueError):
         form = quadratic_form(subject.output.model, basis=basis, **subject.sides(pair))
-        return replace(
-            form, negative=subject.samples.phases[pair[0]], positive=subject.samples.phases[pair[1]]
-        )
+        return replace(form, **_sides(subject, pair))
     return None
 
 
@@ -73,7 +71,12 @@ def contrast(
     """The verdict on one pair of phases, and all that the kind of model lets us add."""
     samples = subject.samples
     form = form_of(subject, pair)
-    of_states = form is not None and len(form.vectors) > 0 and samples.kind == "probability"
+    of_states = (
+        form is not None
+        and len(form.vectors) > 0
+        and samples.kind == "probability"
+        and not samples.amplitudes
+    )
     overlaps = (
         weight_overlaps(form, samples.dataset.attrs.get("sites")) if form and of_states else {}
     )
@@ -98,7 +101,7 @@ def contrast(
     points = xr.Dataset(
         variables | {"decision": ("sample", decision)},
         {"phase": ("sample", names[samples.label[rows]])},
-        {"leader": column},
+        {"leader": column} | _sides(subject, pair),
     )
     result = Contrast(
         names[pair[0]], names[pair[1]], verdict, points, correlations, form=form, overlaps=overlaps
@@ -127,6 +130,13 @@ def contrast(
     return result
 
 
+def _sides(subject: Subject, pair: Pair) -> dict[str, Any]:
+    return {
+        "negative": subject.samples.phases[pair[0]],
+        "positive": subject.samples.phases[pair[1]],
+    }
+
+
 def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
     svm, samples = model_steps(subject.output.model)[-1], subject.samples
     if not isinstance(svm, DualSVM):
@@ -151,7 +161,8 @@ def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
             "duality_gap": float(np.atleast_1d(svm.duality_gap_)[index]),
             "C": svm.C,
             "gamma": svm.gamma_,
-        },
+        }
+        | _sides(subject, pair),
     )
 
 

@@ -88,12 +88,13 @@ class Contrast:
         if not verdict.tied_with:
             return f"What it learned is {reads}, which {verb} {share}."
         own, *others = (
-            self.overlaps.get(name) for name in (verdict.observables[0], *verdict.tied_with)
+            self.overlaps.get(name, np.nan) for name in (verdict.observables[0], *verdict.tied_with)
         )
-        if own is not None and all(other is not None and own > 1.5 * other for other in others):
+        if own > np.max(others):
             return (
-                f"What it learned is {reads}, which {verb} {share}. Its outputs follow {rivals} as closely, but "
-                f"its weights do not: they overlap {own:.0%} with the first and {max(others):.0%} with the second."  # type: ignore[type-var]
+                f"What it learned is closest to {reads}, which {verb} {share}. Its outputs follow "
+                f"{rivals} about as well, but its weights favour the first: they overlap "
+                f"{own:.0%} with it, against {max(others):.0%}."
             )
         return f"It follows {reads}, which {verb} {share}, in a tie with {rivals}: these data cannot tell them apart."
 
@@ -119,7 +120,6 @@ class Explanation:
     learning_curve: xr.DataArray | None = None
     too_few_samples: bool = False
     scan: Scan | None = None
-    window_control: xr.Dataset | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -153,6 +153,11 @@ class Explanation:
             if len(self.phases) == 2
             else f"{_listed(self.phases)} apart",
         )
+        if self.verdict.status == "nothing" and self.verdict.balanced_accuracy.value > 0.7:
+            return (
+                f"There are too few samples to judge the {self.model_name}: its {score} could be "
+                f"chance, with only {self.counts['test']:,} of them in {self.counts['test_groups']:,} groups."
+            )
         if self.too_few_samples:
             opening = (
                 f"{subject} has too few samples: with {self.counts['train']:,} it reaches {score}, "

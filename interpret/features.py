@@ -65,7 +65,7 @@ class _OnLattice(TransformerMixin, BaseEstimator):
 
 
 class PowerSpectrum(_OnLattice):
-    """The mean spin, and |s_a(k)|² for each momentum and component.
+    """|s_a(k)|² for each momentum and component, after the mean spin.
 
     A linear model on these is a quadratic model that is the same at every site. It has N/2
     weights instead of N²/2, and so needs far fewer samples.
@@ -74,15 +74,18 @@ class PowerSpectrum(_OnLattice):
     ----------
     shape
         The lattice's extent and, last, the number of components.
+    even
+        Put zero for the mean spin, so that flipping every spin changes nothing.
     """
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], even: bool = False) -> None:
         self.shape = shape
+        self.even = even
 
     def _features(self, spins: np.ndarray) -> np.ndarray:
         modes = fourier_modes(spins)
         power = (modes.real**2 + modes.imag**2).reshape(len(spins), -1)
-        return np.hstack([modes[:, 0].real, power])
+        return np.hstack([modes[:, 0].real * (not self.even), power])
 
     def as_squares(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Write ``weights @ transform(x)`` as sum_m c_m (v_m.x)² + l.x. Returns v, c and l."""

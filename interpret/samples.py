@@ -12,6 +12,7 @@ from phaselens.physics.dataset import consecutive_blocks, model_input, phase_nam
 
 MAX_PHASES = 10
 MIN_PER_PHASE = 12
+_ENOUGH_TO_TEST = 40
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Samples:
     label: np.ndarray
     group: np.ndarray
     split_by: str
+    amplitudes: bool = False  # whether the model takes these, and not the probabilities
 
     @property
     def kind(self) -> str:
@@ -32,7 +34,7 @@ class Samples:
     @property
     def inputs(self) -> Any:
         """The model's input, which may be a lazy array."""
-        return self.variable.data
+        return (self.dataset["amplitude"] if self.amplitudes else self.variable).data
 
     @property
     def labelled(self) -> np.ndarray:
@@ -48,10 +50,9 @@ class Samples:
         require_memory(2 * size, f"Holding {len(rows):,} samples", "Lower max_training_samples.")
         return np.asarray(self.inputs[rows], dtype=float).reshape(len(rows), -1)
 
-    def split(
-        self, rows: np.ndarray, rng: np.random.Generator, share: float = 0.25
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Training and test rows, with no group on both sides and every phase on each."""
+        share = np.clip(_ENOUGH_TO_TEST / len(rows), 0.25, 0.5)
         train, test = split_groups(self.label[rows], self.group[rows], rng, share)
         return rows[train], rows[test]
 

@@ -11,7 +11,7 @@ from scipy.signal import find_peaks
 from phaselens.interpret.boundaries import MAX_POINTS, Crossing, crossing, phase_probability
 from phaselens.interpret.estimates import Estimate, above_threshold
 from phaselens.interpret.samples import Samples, checked_samples, split_groups
-from phaselens.interpret.training import default_model, fit, held_out_accuracy, predictions
+from phaselens.interpret.training import fit, held_out_accuracy, predictions, unfitted_model
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import parameter_names
 
@@ -23,6 +23,8 @@ class Scan:
     """The fraction of votes for ``phase``, ``along`` one parameter and perhaps ``by`` another.
 
     ``crossings`` has one entry, under None, or one for each value of the second parameter.
+    ``size`` is the system's length, and ``window_control`` says whether the crossing stays put
+    when the training windows move.
     """
 
     phase: str
@@ -30,6 +32,8 @@ class Scan:
     by: str | None
     curves: xr.Dataset
     crossings: dict[float | None, Crossing]
+    size: int | None = None
+    window_control: xr.Dataset | None = None
 
 
 def scan_axes(
@@ -95,7 +99,13 @@ def scan_votes(
         if by is None
         else {value.item(): curves.sel({by: value}) for value in curves[by]}
     )
-    return Scan(phase, along, by, curves, {key: crossing(line) for key, line in lines.items()})
+    crossings = {key: crossing(line) for key, line in lines.items()}
+    size = (
+        samples.dataset.attrs.get("sites")
+        if samples.kind == "probability"
+        else samples.variable.sizes.get("x")
+    )
+    return Scan(phase, along, by, curves, crossings, size)
 
 
 def window_control(
@@ -110,7 +120,8 @@ def window_control(
 
     A model that reads any smooth quantity crosses near the windows' ``midpoint``, and so follows
     it. ``drift`` is the crossing's shift over the midpoint's: 0 for a boundary that stays put, and
-    1 for one that only echoes the windows. None if the windows cannot be halved.
+    1 for one that only echoes the windows. The attribute ``outcome`` is "moves", "stays put" or
+    "undecided". None if the windows cannot be halved.
     """
     values = samples.dataset[along].to_numpy()
     sides = [train[samples.label[train] == label] for label in (0, 1)]
@@ -139,15 +150,25 @@ def window_control(
         found.append(crossing(phase_probability(votes, {along: values[rows]}, samples.group[rows])))
         midpoints.append(np.mean([values[part].mean() for part in parts]))
     shift = midpoints[1] - midpoints[0]
+    drift = (found[1].value - found[0].value) / shift
+    error = np.hypot(found[0].error, found[1].error) / shift
+    outcome = (
+        "stays put"
+        if abs(drift) + 2 * error < 0.5
+        else "moves"
+        if abs(drift) > 2 * error
+        else "undecided"
+    )
     return xr.Dataset(
         {
             "midpoint": ("windows", midpoints),
             "crossing": ("windows", [each.value for each in found]),
             "error": ("windows", [each.error for each in found]),
-            "drift": (found[1].value - found[0].value) / shift,
-            "drift_error": np.hypot(found[0].error, found[1].error) / shift,
+            "drift": drift,
+            "drift_error": error,
         },
         {"windows": ["lower halves", "upper halves"]},
+        {"outcome": outcome},
     )
 
 
@@ -159,7 +180,8 @@ def learning_by_confusion(
     For each trial boundary, a model learns to tell the samples below it from those above. Its
     held-out ``accuracy`` has a peak at a true transition, between the trivial ones at the ends.
     The attribute ``peak`` is the trial with the best accuracy among the interior maxima that are
-    clearly above the ``baseline`` of guessing the larger side, or None.
+    clearly above the ``baseline`` of guessing the larger side, or None. ``peak_error`` covers
+    the neighbouring trials that do as well.
     """
     if along not in parameter_names(dataset):
         raise ValueError(
@@ -185,7 +207,7 @@ def learning_by_confusion(
     if pd.Series(middle.group[rows]).groupby(bins).nunique().min() < 2:
         bins = np.searchsorted(trials[[0, -1]], values[rows])
     train, test = (rows[part] for part in split_groups(bins, middle.group[rows], rng))
-    template = default_model(middle, train, rng, seed) if model is None else model
+    template = unfitted_model(model, middle, train, rng, seed)
     scores, baseline = [], []
     for trial in trials:
         samples = replace(middle, label=(values < trial).astype(int))
@@ -195,8 +217,18 @@ def learning_by_confusion(
     peaks = [
         index for index in find_peaks(accuracy, prominence=0.02)[0] if low[index] > baseline[index]
     ]
+    best = max(peaks, key=lambda index: accuracy[index], default=None)
+    if best is not None:
+        # The unbroken run of trials round the peak that are within its interval.
+        runs = np.cumsum(np.diff(accuracy >= low[best], prepend=False))
+        alike = trials[runs == runs[best]]
     return xr.Dataset(
         {"accuracy": ((along, "estimate"), np.array(scores)), "baseline": (along, baseline)},
         {along: trials, "estimate": list(Estimate._fields)},
-        {"peak": float(trials[max(peaks, key=lambda index: accuracy[index])]) if peaks else None},
+        {"peak": None}
+        if best is None
+        else {
+            "peak": float(trials[best]),
+            "peak_error": float(np.gradient(trials)[best] / 2 + np.ptp(alike) / 2),
+        },
     )

@@ -17,7 +17,7 @@ from phaselens.interpret.explanation import Explanation
 from phaselens.interpret.outputs import is_cnn
 from phaselens.interpret.samples import checked_samples
 from phaselens.interpret.scans import Scan, scan_axes, scan_rows, scan_votes, window_control
-from phaselens.interpret.subject import Subject, example_inputs, prepare, trained_subject
+from phaselens.interpret.subject import Subject, prepare, trained_subject
 from phaselens.interpret.training import describe
 from phaselens.interpret.verdict.candidates import candidate_table
 from phaselens.physics.checks import whole_number
@@ -105,11 +105,10 @@ def explain(
             samples.at_most(rows, _RANKED_SAMPLES, rng)
             for rows in (subject.train, subject.test, samples.unlabelled)
         )
-        example = example_inputs(samples, subject.train)
         table = candidate_table(
             samples,
             np.unique(np.concatenate(list(limited))),
-            example.reshape(len(example), -1).astype(float),
+            subject.train,
             candidates,
         )
 
@@ -145,7 +144,7 @@ def explain(
         next(steps)
         axes = scan_axes(samples) if len(samples.unlabelled) else None
         if axes and result.verdict.status != "nothing":
-            result.scan = _scan(subject, 0, *axes)
+            result.scan = _scan(subject, 0, *axes, controls, rng)
 
         next(steps)
         network = is_cnn(subject.template)
@@ -168,10 +167,7 @@ def explain(
                     (1 if network else 4) if refits is None else whole_number("refits", refits, 0)
                 )
                 control.refit(subject, pairs, result.contrasts, table, level, times, rng)
-                if axes and len(pairs) == 1:
-                    result.window_control = window_control(
-                        subject.template, samples, subject.train, *axes, rng
-                    )
+
             for index, each in enumerate(result.contrasts):
                 each.controls = {name: found[index] for name, found in verdicts.items()}
     return result
@@ -216,10 +212,25 @@ def _check_against_memorising(
             each.verdict = replace(each.verdict, status="nothing", observables=[], tied_with=[])
 
 
-def _scan(subject: Subject, phase: int, along: str, by: str | None) -> Scan:
+def _scan(
+    subject: Subject,
+    phase: int,
+    along: str,
+    by: str | None,
+    controls: bool,
+    rng: np.random.Generator,
+) -> Scan:
     samples = subject.samples
     rows = scan_rows(samples, subject.test, along)
-    return scan_votes(samples, rows, subject.votes(rows) == phase, samples.phases[phase], along, by)
+    found = scan_votes(
+        samples, rows, subject.votes(rows) == phase, samples.phases[phase], along, by
+    )
+    if not controls or subject.template is None or len(samples.phases) > 2:
+        return found
+    return replace(
+        found,
+        window_control=window_control(subject.template, samples, subject.train, along, by, rng),
+    )
 
 
 def scan(
@@ -229,12 +240,14 @@ def scan(
     phase: str | None = None,
     along: str | None = None,
     by: str | None = None,
+    controls: bool = True,
     seed: int = 0,
 ) -> Scan:
     """The fraction of votes for a phase along one or two parameters, and where it passes ½.
 
     ``model`` is as in :func:`explain`. By default ``phase`` is the first in sorted order (but
     "thermal" before "localized"), and ``along`` is the parameter that best separates the phases.
+    With ``controls``, the model is retrained on each half of the windows.
     """
     samples = checked_samples(dataset)
     if phase is not None and phase not in samples.phases:
@@ -253,4 +266,10 @@ def scan(
         max_training_samples=None,
         seed=seed,
     )
-    return _scan(subject, samples.phases.index(phase) if phase else 0, *axes)
+    return _scan(
+        subject,
+        samples.phases.index(phase) if phase else 0,
+        *axes,
+        controls,
+        np.random.default_rng([seed, 1]),
+    )

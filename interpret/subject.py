@@ -92,10 +92,7 @@ def prepare(
     if model is not None and not isinstance(model, str) and _is_fitted(model):
         return _given(samples, model, classes, trained_on, train, test)
     used = samples.at_most(train, max_training_samples or _MAX_TRAINING[samples.kind], rng)
-    if model is None:
-        model = training.default_model(samples, used, rng, seed)
-    elif isinstance(model, str):
-        model = training.named_model(model, samples, seed)
+    model = training.unfitted_model(model, samples, used, rng, seed)
     notes = []
     if tune:
         some = samples.at_most(used, 3000, rng)
@@ -132,10 +129,17 @@ def _given(
     train: np.ndarray,
     test: np.ndarray,
 ) -> Subject:
+    notes = []
+    if "amplitude" in samples.dataset and samples.dataset["amplitude"].dtype.kind != "c":
+        # Nothing in a model says which of the two it was fitted on, but it fails on the other.
+        choices = (samples, replace(samples, amplitudes=True))
+        samples = max(choices, key=lambda choice: _best_match(choice, model, train)[1])
+        notes.append(
+            f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as it does best on them."
+        )
     output = Output(model, example_inputs(samples, samples.labelled))
-    subject = Subject(
-        samples, output, [], train, test, model if hasattr(model, "get_params") else None
-    )
+    template = model if hasattr(model, "get_params") else None
+    subject = Subject(samples, output, [], train, test, template, notes=notes)
     if trained_on is not None:
         seen = _rows_of_groups(samples, trained_on)
         subject.test = np.setdiff1d(samples.labelled, seen)
@@ -158,12 +162,7 @@ def _given(
         raise ValueError(f"classes={names} are not the dataset's phases {samples.phases}.")
     else:
         # Matched on the training side, so that the choice cannot flatter the test.
-        rows = samples.at_most(subject.train, 2000, np.random.default_rng(0))
-        agreement = np.zeros((len(names),) * 2)
-        np.add.at(
-            agreement, (samples.label[rows], output.scores(samples.inputs, rows).argmax(axis=1)), 1
-        )
-        subject.column = linear_sum_assignment(agreement, maximize=True)[1].tolist()
+        subject.column = _best_match(samples, model, subject.train)[0]
         matches = ", ".join(
             f"{names[column]} is {phase}"
             for phase, column in zip(samples.phases, subject.column, strict=True)
@@ -172,6 +171,16 @@ def _given(
             f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes= to fix them."
         )
     return subject
+
+
+def _best_match(samples: Samples, model: Any, rows: np.ndarray) -> tuple[list[int], float]:
+    """The model's class for each phase that agrees most with the labels, and that agreement."""
+    rows = samples.at_most(rows, 2000, np.random.default_rng(0))
+    scores = Output(model, example_inputs(samples, rows)).scores(samples.inputs, rows)
+    agreement = np.zeros((len(samples.phases), scores.shape[1]))
+    np.add.at(agreement, (samples.label[rows], scores.argmax(axis=1)), 1)
+    phases, columns = linear_sum_assignment(agreement, maximize=True)
+    return columns.tolist(), float(agreement[phases, columns].sum())
 
 
 def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:

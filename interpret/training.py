@@ -90,18 +90,22 @@ def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator,
     if samples.kind == "frames":
         return named_model("cnn", samples, seed)
     general = named_model("quadratic", samples, seed)
+    few_groups = len(set(samples.group[train])) < 3 * len(samples.phases)
     choices = [general, clone(general).set_params(**{_svm_prefix(general) + "C": 100.0})]
     if samples.kind == "configuration":
         shape = lattice_shape(samples.variable)
-        uniform = make_pipeline(
-            UniformScaler(), PowerSpectrum(shape), DualSVM(kernel="poly", degree=1)
+        even, uniform = (
+            make_pipeline(
+                UniformScaler(), PowerSpectrum(shape, even), DualSVM(kernel="poly", degree=1)
+            )
+            for even in (True, False)
         )
         choices = [
-            uniform,
+            *([uniform] if few_groups else [even, uniform]),
             *(tensorial_svm(shape, rank) for rank in (2, 3, 4) if shape[-1] > 1),
             *choices,
         ]
-    if len(set(samples.group[train])) < 3 * len(samples.phases):
+    if few_groups:
         return choices[0]
     inner, validation = samples.split(samples.at_most(train, _TRIAL_SAMPLES, rng), rng)
     bootstrap, everyone = Bootstrap(samples.group[validation], rng), np.ones(len(validation))
@@ -113,6 +117,15 @@ def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator,
         if record.mean() > 0.99:
             break
     return best
+
+
+def unfitted_model(
+    model: Any, samples: Samples, train: np.ndarray, rng: np.random.Generator, seed: int
+) -> Any:
+    """The estimator that ``model`` stands for: None, a name, or itself."""
+    if model is None:
+        return default_model(samples, train, rng, seed)
+    return named_model(model, samples, seed) if isinstance(model, str) else model
 
 
 def _svm_prefix(model: Any) -> str:

@@ -5,8 +5,11 @@ from .bosons.frames import compress as compress
 from .bosons.frames import estimate_winding as estimate_winding
 from .bosons.summary import ChainWarning as ChainWarning
 from .bosons.summary import summarize as summarize
+from .dataset import batches as batches
 from .files import open_dataset as open_dataset
 from .files import save_dataset as save_dataset
+from .reading.make import make_dataset as make_dataset
+from .reading.read import read_data as read_data
 from .runs.simulate import simulate as simulate
 from .solvers.levels import ConvergenceError as ConvergenceError
 from .solvers.solve import DegeneracyWarning as DegeneracyWarning
@@ -20,5 +23,3 @@ from .spins.observables import level_spacing_ratio as level_spacing_ratio
 from .spins.observables import participation_entropy as participation_entropy
 from .spins.observables import spin_glass_order as spin_glass_order
 from .spins.states import eigenstates as eigenstates
-from .reading.make import make_dataset as make_dataset
-from .reading.read import read_data as read_data

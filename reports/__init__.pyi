@@ -1,0 +1,17 @@
+from .figures.run import make_figures as make_figures
+from .plots.channels import plot_hidden_channels as plot_hidden_channels
+from .plots.channels import plot_importance as plot_importance
+from .plots.curves import plot_accuracy as plot_accuracy
+from .plots.curves import plot_boundary as plot_boundary
+from .plots.curves import plot_phase_map as plot_phase_map
+from .plots.curves import plot_phase_probability as plot_phase_probability
+from .plots.style import paper_figure as paper_figure
+from .plots.style import paper_style as paper_style
+from .plots.verdict import plot_decision as plot_decision
+from .plots.verdict import plot_ranking as plot_ranking
+from .plots.weights import plot_alpha as plot_alpha
+from .plots.weights import plot_profile as plot_profile
+from .plots.weights import plot_support_vectors as plot_support_vectors
+from .plots.weights import plot_weight_histogram as plot_weight_histogram
+from .plots.weights import plot_weight_matrix as plot_weight_matrix
+from .report import write_report as write_report

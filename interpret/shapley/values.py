@@ -9,10 +9,10 @@ import scipy.sparse
 import xarray as xr
 
 from phaselens.interpret.outputs import Output, is_cnn
-from phaselens.physics.dataset import require_finite
 from phaselens.interpret.shapley.games import Game, play
 from phaselens.interpret.svm.kernels import row_blocks
 from phaselens.interpret.weights.form import QuadraticForm, choose_pair, quadratic_form
+from phaselens.physics.dataset import require_finite
 
 _MAX_SAMPLED_PLAYERS = 5000
 _PARTS = 8

@@ -1,6 +1,7 @@
 """The observables that a model's output is compared with."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,15 +43,16 @@ def in_words(name: str) -> str:
 
 
 def candidate_table(
-    samples: Samples, rows: np.ndarray, example: np.ndarray, own: Mapping[str, Any] | None
+    samples: Samples, rows: np.ndarray, train: np.ndarray, own: Mapping[str, Any] | None
 ) -> pd.DataFrame:
-    """The value of every candidate on ``rows``. ``example`` holds some training inputs.
+    """The value of every candidate on ``rows``. Any choice among them is made on ``train``.
 
     The candidates are the built-in ones for this kind of data, the dataset's per-sample
     variables, and ``own``: arrays, names of variables, or functions of one sample.
     """
     measure = {"probability": _of_states, "configuration": _of_snapshots, "frames": _of_frames}
-    built_in = measure[samples.kind](samples, example)
+    samples = replace(samples, amplitudes=False)
+    built_in = measure[samples.kind](samples, samples.flat(train[:: -(-len(train) // 200)]))
     own = dict(own or {})
     functions = {name: value for name, value in own.items() if callable(value)}
     parts = []

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.stats import spearmanr
 from sklearn.isotonic import IsotonicRegression
 
 from phaselens.interpret.estimates import Bootstrap, Estimate, above_threshold, interval, ratio
@@ -19,6 +20,7 @@ _FOLDS = 5
 _MIN_WITHIN, _MIN_WITHIN_BOUND, _MIN_OVERALL = 0.2, 0.05, 0.5
 _MIN_SKILL = 0.85  # of the model's accuracy above chance
 _TIE = 0.01
+_SAME_ORDER = 0.999  # a rank correlation
 _WORTH_A_TERM = 0.05
 _MAX_TERMS = 3
 
@@ -150,6 +152,8 @@ def rank_observables(
     for column, series in pd.DataFrame(candidates).items():
         family, _, member = str(column).partition(":")
         values = series.to_numpy(dtype=float)
+        if not np.ptp(values):
+            continue
         fitted = jury.held_out(_additive, values[:, None], output)
         score = jury.score(fitted)
         if family not in fits or score[0] > fits[family][3][0] + _TIE:
@@ -162,6 +166,7 @@ def rank_observables(
         name
         for name in names
         if leader[0] - fits[name][3][0] < _TIE
+        or abs(spearmanr(fits[name][1], fits[names[0]][1]).statistic) > _SAME_ORDER
         or (
             interval(leader - fits[name][3], level).low <= 0
             and jury.shares(fits[name][2])[1][0] >= _MIN_OVERALL

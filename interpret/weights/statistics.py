@@ -51,26 +51,22 @@ def ablation(
     """Test accuracy of the diagonal alone, the off-diagonal alone, and the IPR alone.
 
     ``train`` and ``test`` are pairs (probabilities, whether the phase is ``form.positive``), and
-    ``groups`` are the test samples'. Each part gets its own threshold, from the training samples.
+    ``groups`` are the test samples'. Each part keeps the model's linear term and bias. The IPR
+    gets its threshold from the training samples.
     """
     mirrored = form.is_mirrored
     form = form.folded() if mirrored else form
     diagonal = form.diagonal.to_numpy()
 
-    def parts(rows: np.ndarray) -> dict[str, np.ndarray]:
-        x = (rows + rows[:, ::-1])[:, : len(diagonal)] if mirrored else rows
-        own = x**2 @ diagonal
-        return {
-            "diagonal": own,
-            "off_diagonal": form(x) - x @ form.linear_terms - own,
-            "ipr": moment(rows),
-        }
-
-    seen, unseen = parts(train[0]), parts(test[0])
-    return {
-        name: accuracy(above_threshold(seen[name], train[1], unseen[name]) == test[1], groups)
-        for name in seen
+    rows, truth = test
+    x = (rows + rows[:, ::-1])[:, : len(diagonal)] if mirrored else rows
+    own = x**2 @ diagonal
+    votes = {
+        "diagonal": own + x @ form.linear_terms + form.bias > 0,
+        "off_diagonal": form(x) - own > 0,
+        "ipr": above_threshold(moment(train[0]), train[1], moment(rows)),
     }
+    return {name: accuracy(vote == truth, groups) for name, vote in votes.items()}
 
 
 def weight_overlaps(form: QuadraticForm, sites: int | None) -> dict[str, float]:

@@ -41,9 +41,15 @@ def _selected(names: list[str], features: str) -> list[int]:
         chosen = list(range(names.index(ends[0]), names.index(ends[1]) + 1))
     else:
         patterns = [pattern.strip().casefold() for pattern in features.split(",")]
-        chosen = [n for n, name in enumerate(names) if any(fnmatchcase(name.casefold(), p) for p in patterns)]
+        chosen = [
+            n
+            for n, name in enumerate(names)
+            if any(fnmatchcase(name.casefold(), p) for p in patterns)
+        ]
     if not chosen:
-        raise ValueError(f"No column matches the features {features!r}. The columns are {listed(names)}.")
+        raise ValueError(
+            f"No column matches the features {features!r}. The columns are {listed(names)}."
+        )
     return chosen
 
 
@@ -71,7 +77,9 @@ def _body(table: pd.DataFrame, known: list[int]) -> list[int]:
     rows = table.iloc[probe(np.arange(len(table)))]
     text = np.array([dtype.kind not in "biufc" for dtype in table.dtypes])
     # A stray word among the features must reach the error that names its line.
-    values = np.nan_to_num((rows.apply(pd.to_numeric, errors="coerce") if text.any() else rows).to_numpy() + 0.0)
+    values = np.nan_to_num(
+        (rows.apply(pd.to_numeric, errors="coerce") if text.any() else rows).to_numpy() + 0.0
+    )
     middle = values[:, reach : width - reach]
     odd = [position in known for position in range(width)]
     edges = [*range(reach), *range(width - reach, width)]
@@ -86,7 +94,10 @@ def _body(table: pd.DataFrame, known: list[int]) -> list[int]:
     if len(levels) > FEW_VALUES:
         first, last = inside()
         # States are normalised once the other columns are gone. Of those that hold, drop fewest.
-        for left, right in sorted(product(range(first, reach + 1), range(width - reach, last + 1)), key=lambda ends: ends[0] - ends[1]):
+        for left, right in sorted(
+            product(range(first, reach + 1), range(width - reach, last + 1)),
+            key=lambda ends: ends[0] - ends[1],
+        ):
             if normalisations(values[:, left:right]):
                 return list(range(left, right))
     labels = [pd.factorize(rows.iloc[:, position])[0] for position in known]
@@ -108,7 +119,9 @@ def _is_unlike(column: np.ndarray, middle: np.ndarray, levels: np.ndarray) -> bo
         return bool(in_runs or np.mean(~np.isin(column, levels)) > 0.02)
     repeats = 2 * len(np.unique(column)) < min(len(np.unique(other)) for other in middle.T[:50])
     summaries = [(f(column), f(middle, axis=0)) for f in (np.mean, np.std)]
-    apart = any(abs(own - rest.mean()) > 8 * rest.std() + middle.std() / 4 for own, rest in summaries)
+    apart = any(
+        abs(own - rest.mean()) > 8 * rest.std() + middle.std() / 4 for own, rest in summaries
+    )
     return bool(in_runs or repeats or apart)
 
 

@@ -24,7 +24,9 @@ def normalisations(rows: np.ndarray) -> list[str]:
     if flat.dtype.kind != "c" and flat.min() >= -1e-9 * flat.max():
         norms["probabilities"] = flat.sum(axis=1, dtype=float)
     unit = [kind for kind, norm in norms.items() if np.abs(norm - 1).max() < 5e-3]
-    return unit or [kind for kind, norm in norms.items() if len(norm) > 3 and np.ptp(norm) < 1e-5 * norm.max()]
+    return unit or [
+        kind for kind, norm in norms.items() if len(norm) > 3 and np.ptp(norm) < 1e-5 * norm.max()
+    ]
 
 
 def has_equal_lengths(vectors: np.ndarray) -> bool:
@@ -53,7 +55,9 @@ def infer_kind(inputs: np.ndarray) -> str:
     if as_vectors(some) is not None:
         return "snapshots"
     fitting = normalisations(some)
-    one_hot = len(fitting) == 2 and np.all(np.count_nonzero(some.reshape(len(some), -1), axis=1) == 1)
+    one_hot = len(fitting) == 2 and np.all(
+        np.count_nonzero(some.reshape(len(some), -1), axis=1) == 1
+    )
     if len(np.unique(some)) <= FEW_VALUES and not one_hot:
         # Spins have a constant norm too, but only a state's norm is 1.
         if fitting and np.any(some != np.round(some)) and len(np.unique(np.abs(some))) > 2:
@@ -71,7 +75,11 @@ def _discrete_kind(some: np.ndarray) -> str:
     if some.ndim not in (3, 4) or some.shape[1] < 3 or np.any(some != np.round(some)):
         return "snapshots"
     totals = some.reshape(*some.shape[:2], -1).sum(axis=-1, dtype=float)
-    if not totals[:, 1:].any() and not some[:, 1:].sum(axis=1, dtype=float).any() and some.ndim == 4:
+    if (
+        not totals[:, 1:].any()
+        and not some[:, 1:].sum(axis=1, dtype=float).any()
+        and some.ndim == 4
+    ):
         return "frames"
     # Every slice of world lines holds the same particles.
     return "world-lines" if not np.ptp(totals, axis=1).any() else "snapshots"
@@ -102,5 +110,9 @@ def full_basis(size: int) -> tuple[np.ndarray, int, str] | None:
         if size == 2**sites:
             return np.arange(size), sites, f"all patterns of {sites} sites"
         if sites % 2 == 0 and size == math.comb(sites, sites // 2):
-            return sector_basis(sites, sites // 2).copy(), sites, f"the half-filled patterns of {sites} sites"
+            return (
+                sector_basis(sites, sites // 2).copy(),
+                sites,
+                f"the half-filled patterns of {sites} sites",
+            )
     return None

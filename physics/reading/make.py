@@ -13,7 +13,13 @@ from numpy.typing import ArrayLike
 
 from phaselens.physics.bosons.frames import compress
 from phaselens.physics.checks import require_memory
-from phaselens.physics.dataset import DIMENSIONS, batches, build_dataset, phase_names, require_finite
+from phaselens.physics.dataset import (
+    DIMENSIONS,
+    batches,
+    build_dataset,
+    phase_names,
+    require_finite,
+)
 from phaselens.physics.reading import kinds
 from phaselens.physics.reading.names import option
 from phaselens.physics.reading.orientation import orientation, samples_first
@@ -22,7 +28,17 @@ from phaselens.physics.spins.hamiltonians import basis_labels, quspin_expansion
 from phaselens.physics.spins.observables import half_chain_entropy, moment
 
 MAX_FEATURES = 2**22
-_RESERVED = {*DIMENSIONS, "configuration", "sample", "phase", "group", "basis", "channel", "component", *"xyz"}
+_RESERVED = {
+    *DIMENSIONS,
+    "configuration",
+    "sample",
+    "phase",
+    "group",
+    "basis",
+    "channel",
+    "component",
+    *"xyz",
+}
 _DEFAULT_SLICES = 64
 
 
@@ -77,15 +93,23 @@ def make_dataset(
     if kind is not None and kind not in kinds.KINDS:
         raise ValueError(f"kind must be one of {', '.join(kinds.KINDS)}, not {kind!r}.")
     given = {"labels": labels, "groups": groups} | dict(parameters or {}) | dict(observables or {})
-    columns = {name: per_sample(name, values) for name, values in given.items() if values is not None}
+    columns = {
+        name: per_sample(name, values) for name, values in given.items() if values is not None
+    }
     count = next(map(len, columns.values()), None)
-    size = getattr(basis, "Ns", None) or (math.prod(shape) if shape else None if basis is None else len(basis))
+    size = getattr(basis, "Ns", None) or (
+        math.prod(shape) if shape else None if basis is None else len(basis)
+    )
     array = samples_first(array, samples or orientation([array], count, size))
     for name, values in columns.items():
         if len(values) != len(array):
-            raise ValueError(f"There are {len(array):,} samples, but {len(values):,} values of {name}.")
+            raise ValueError(
+                f"There are {len(array):,} samples, but {len(values):,} values of {name}."
+            )
     if math.prod(array.shape[1:]) > MAX_FEATURES:
-        raise ValueError(f"A sample of shape {array.shape[1:]} is past the limit of {MAX_FEATURES:,} values.")
+        raise ValueError(
+            f"A sample of shape {array.shape[1:]} is past the limit of {MAX_FEATURES:,} values."
+        )
     require_finite(array, "the data")
 
     if kind is None and (basis is not None or sites):
@@ -93,15 +117,24 @@ def make_dataset(
     notes = []
     if kind is None:
         kind = kinds.infer_kind(array.reshape(len(array), *(n for n in array.shape[1:] if n > 1)))
-        notes.append(f"The values were read as {kind.replace('-', ' ')}; {option('kind')} changes that.")
+        notes.append(
+            f"The values were read as {kind.replace('-', ' ')}; {option('kind')} changes that."
+        )
     attrs: dict[str, Any] = {"model": "custom", "notes": notes}
     if kind in ("probabilities", "amplitudes"):
         variables, layout = _states(array.reshape(len(array), -1), kind, basis, sites, attrs)
     else:
         attrs["boundary"] = "periodic" if periodic else "open"
-        variables, layout = _snapshots(array, shape, attrs) if kind == "snapshots" else (_frames(array, kind, shape, slices, notes), {})
+        variables, layout = (
+            _snapshots(array, shape, attrs)
+            if kind == "snapshots"
+            else (_frames(array, kind, shape, slices, notes), {})
+        )
 
-    extra = {name: _numeric_column(name, columns[name]) for name in [*(parameters or {}), *(observables or {})]}
+    extra = {
+        name: _numeric_column(name, columns[name])
+        for name in [*(parameters or {}), *(observables or {})]
+    }
     if windows is not None:
         variables["phase"] = label_by_windows(extra, windows, len(array))
     elif labels is not None:
@@ -110,16 +143,24 @@ def make_dataset(
         variables["group"] = group_column(columns["groups"])
     renamed = {name: f"{name}_" if name in _RESERVED else name for name in extra}
     variables |= {renamed[name]: values for name, values in extra.items()}
-    return build_dataset(variables, attrs, parameters=[renamed[name] for name in parameters or {}], **layout)
+    return build_dataset(
+        variables, attrs, parameters=[renamed[name] for name in parameters or {}], **layout
+    )
 
 
 def lattice_extent(lattice: str | Sequence[int] | None) -> tuple[int, ...] | None:
     """A lattice's shape, from "8x8" or from whole numbers."""
     if lattice is None:
         return None
-    parts = re.split("[x×,]", lattice.lower()) if isinstance(lattice, str) else np.atleast_1d(lattice)
-    if not 1 <= len(parts) <= 3 or not all(str(part).strip().isdecimal() and int(part) for part in parts):
-        raise ValueError(f"The lattice must be one to three whole numbers, such as 8x8, not {lattice!r}.")
+    parts = (
+        re.split("[x×,]", lattice.lower()) if isinstance(lattice, str) else np.atleast_1d(lattice)
+    )
+    if not 1 <= len(parts) <= 3 or not all(
+        str(part).strip().isdecimal() and int(part) for part in parts
+    ):
+        raise ValueError(
+            f"The lattice must be one to three whole numbers, such as 8x8, not {lattice!r}."
+        )
     return tuple(map(int, parts))
 
 
@@ -131,7 +172,9 @@ def per_sample(name: str, values: Any) -> np.ndarray:
         if np.all(column.sum(axis=1) == 1):
             return column.argmax(axis=1)
     if column.size != max(column.shape, default=0):
-        raise ValueError(f"{name} must hold one value per sample, not an array of shape {column.shape}.")
+        raise ValueError(
+            f"{name} must hold one value per sample, not an array of shape {column.shape}."
+        )
     return column.ravel()
 
 
@@ -139,7 +182,9 @@ def tidy_labels(labels: np.ndarray) -> np.ndarray:
     """Phases' names, where words that differ only in letter case take their commonest spelling."""
     names = phase_names(labels)
     usual = {name.casefold(): name for name, _ in Counter(names).most_common()[::-1]}
-    return np.array([usual[name.casefold()] if len(name) > 1 else name for name in names], dtype=object)
+    return np.array(
+        [usual[name.casefold()] if len(name) > 1 else name for name in names], dtype=object
+    )
 
 
 def group_column(groups: np.ndarray) -> np.ndarray:
@@ -162,7 +207,9 @@ def _numeric(inputs: ArrayLike) -> np.ndarray:
 def _numeric_column(name: str, values: np.ndarray) -> np.ndarray:
     numbers = pd.to_numeric(values, errors="coerce")
     if (wrong := pd.isna(numbers) & pd.notna(values)).any() or numbers.dtype.kind == "c":
-        raise ValueError(f"{name} must hold real numbers, but sample {wrong.argmax()} has {values[wrong.argmax()]!r}.")
+        raise ValueError(
+            f"{name} must hold real numbers, but sample {wrong.argmax()} has {values[wrong.argmax()]!r}."
+        )
     # By way of the shortest decimal, so that 2.6 in single precision is 2.6 again.
     return (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
 
@@ -173,17 +220,23 @@ def _states(
     if hasattr(basis, "get_proj"):
         projector, sites = quspin_expansion(basis)
         if kind != "amplitudes" or rows.shape[1] != projector.shape[1]:
-            raise ValueError(f"This QuSpin basis takes {projector.shape[1]} amplitudes, not {rows.shape[1]} {kind}.")
+            raise ValueError(
+                f"This QuSpin basis takes {projector.shape[1]} amplitudes, not {rows.shape[1]} {kind}."
+            )
         require_memory(32 * len(rows) * projector.shape[0], "Expanding the states", "Pass fewer.")
         rows, basis = (projector @ rows.T).T, None
     elif basis is None and (usual := kinds.full_basis(rows.shape[1])) and sites in (None, usual[1]):
         basis, sites, words = usual
-        attrs["notes"].append(f"The basis was taken to be {words}, in ascending or descending order.")
+        attrs["notes"].append(
+            f"The basis was taken to be {words}, in ascending or descending order."
+        )
     elif basis is not None and sites is None:
         sites = int(np.max(basis)).bit_length()
     patterns = basis_labels(rows.shape[1], basis, sites)
     if kind == "probabilities" and (rows.dtype.kind == "c" or rows.min() < -1e-9 * rows.max()):
-        raise ValueError(f"Probabilities cannot be complex or negative. For amplitudes, set {option('kind')}.")
+        raise ValueError(
+            f"Probabilities cannot be complex or negative. For amplitudes, set {option('kind')}."
+        )
     require_memory(24 * rows.size, "Holding the states", "Pass fewer.")
     probability = np.abs(rows).astype(float) ** 2 if kind == "amplitudes" else rows.astype(float)
     norms = probability.sum(axis=1)
@@ -196,7 +249,9 @@ def _states(
         attrs["sites"] = sites
     if sites and kind == "amplitudes":
         parts = np.array_split(np.arange(len(rows)), -(-len(rows) * 2**sites // 2**23))
-        entropies = (half_chain_entropy(rows[p] / np.sqrt(norms[p, None]), patterns, sites) for p in parts)
+        entropies = (
+            half_chain_entropy(rows[p] / np.sqrt(norms[p, None]), patterns, sites) for p in parts
+        )
         variables["entanglement_entropy"] = np.concatenate(list(entropies))
     return variables, {"basis": patterns}
 
@@ -222,7 +277,9 @@ def _snapshots(
         attrs["notes"].append(f"Each row was read as {words}; {option('lattice')} changes that.")
     shape = shape or array.shape[1:-1]
     if math.prod(shape) != math.prod(array.shape[1:-1]) or len(shape) > 3 or array.shape[-1] > 3:
-        raise ValueError(f"A sample of shape {array.shape[1:]} does not fit a lattice of {shape} sites, in up to 3 dimensions.")
+        raise ValueError(
+            f"A sample of shape {array.shape[1:]} does not fit a lattice of {shape} sites, in up to 3 dimensions."
+        )
     components = array.shape[-1:] if array.shape[-1] > 1 else ()
     array = array.reshape(len(array), *shape, *components)
     if array.dtype.kind in "iu" and array.min() >= -128 and array.max() <= 127:
@@ -232,14 +289,22 @@ def _snapshots(
 
 
 def _frames(
-    array: np.ndarray, kind: str, shape: tuple[int, ...] | None, slices: int | None, notes: list[str]
+    array: np.ndarray,
+    kind: str,
+    shape: tuple[int, ...] | None,
+    slices: int | None,
+    notes: list[str],
 ) -> dict[str, Any]:
     shape = shape or array.shape[2:]
     if len(shape) not in (1, 2) or array[0].size % math.prod(shape):
-        raise ValueError(f"World lines need the axes (sample, time, y, x), not {array.shape}. For flat rows, give {option('lattice')}.")
+        raise ValueError(
+            f"World lines need the axes (sample, time, y, x), not {array.shape}. For flat rows, give {option('lattice')}."
+        )
     array = array.reshape(len(array), -1, *(1, *shape)[-2:])
     if kind == "frames":
         return {"frames": array}
     slices = min(array.shape[1], _DEFAULT_SLICES) if slices is None else slices
-    notes.append(f"The {array.shape[1]:,} time slices were compressed to the first and {slices} differences.")
+    notes.append(
+        f"The {array.shape[1]:,} time slices were compressed to the first and {slices} differences."
+    )
     return {"frames": np.concatenate([compress(block, slices) for block in batches(array)])}

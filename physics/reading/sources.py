@@ -42,10 +42,16 @@ def has_named_dimensions(path: Path) -> bool:
     if require_plain_file(path).startswith(b"CDF"):
         return True
     if path.is_dir():
-        return is_zarr(path) and all(
-            getattr(array.metadata, "dimension_names", None) or "_ARRAY_DIMENSIONS" in array.attrs or not array.ndim
-            for array in _zarr_arrays(path).values()
-        ) and "" not in _zarr_arrays(path)
+        return (
+            is_zarr(path)
+            and all(
+                getattr(array.metadata, "dimension_names", None)
+                or "_ARRAY_DIMENSIONS" in array.attrs
+                or not array.ndim
+                for array in _zarr_arrays(path).values()
+            )
+            and "" not in _zarr_arrays(path)
+        )
     if not h5py.is_hdf5(path):
         return False
     with h5py.File(path) as file:
@@ -70,7 +76,9 @@ def read_source(path: Path, features: str | None, taken: list[str]) -> Source:
     inputs = require_numbers(table.iloc[:, chosen], path)
     if not isinstance(table.columns[0], str):
         return Source(inputs, stored, "rows" if stored else None)
-    if SAMPLE_WORDS.search(names[chosen[0]]) and not any(find(name, stored) for name in (*LABELS, *taken)):
+    if SAMPLE_WORDS.search(names[chosen[0]]) and not any(
+        find(name, stored) for name in (*LABELS, *taken)
+    ):
         return Source(inputs, {}, "columns")
     numbered_only = names[chosen[0]].isdecimal() and not any(stored)
     return Source(inputs, stored, None if numbered_only else "rows")
@@ -97,7 +105,9 @@ def named_arrays(path: Path) -> dict[str, Any] | None:
                     for name, value in item.attrs.items()
                     if np.isscalar(value) and name not in _HDF5_CONVENTIONS
                 }
-                return scalars | _loaded({n: i for n, i in items.items() if isinstance(i, h5py.Dataset)}, path)
+                return scalars | _loaded(
+                    {n: i for n, i in items.items() if isinstance(i, h5py.Dataset)}, path
+                )
     except (OSError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged or was cut short: {error}") from error
     return None
@@ -116,7 +126,11 @@ def _zarr_arrays(path: Path) -> dict[str, Any]:
 
 
 def _loaded(arrays: dict[str, Any], path: Path) -> dict[str, np.ndarray]:
-    require_memory(2 * sum(array.nbytes for array in arrays.values()), f"Reading {path}", "Save it as netCDF, which is read in pieces.")
+    require_memory(
+        2 * sum(array.nbytes for array in arrays.values()),
+        f"Reading {path}",
+        "Save it as netCDF, which is read in pieces.",
+    )
     return {name: _complex(np.asarray(array[()])) for name, array in arrays.items()}
 
 
@@ -133,7 +147,9 @@ def _numpy_arrays(path: Path) -> dict[str, np.ndarray]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if not all(name.endswith(".npy") for name in archive.namelist()):
-                raise ValueError(f"{path} is a spreadsheet or an archive, not an .npz file. Save it as CSV, or unpack it.")
+                raise ValueError(
+                    f"{path} is a spreadsheet or an archive, not an .npz file. Save it as CSV, or unpack it."
+                )
             size = sum(member.file_size for member in archive.infolist())
     require_memory(2 * size, f"Reading {path}", "Save it as netCDF, which is read in pieces.")
     try:
@@ -149,7 +165,9 @@ def _numpy_arrays(path: Path) -> dict[str, np.ndarray]:
         ) from error
 
 
-def _from_arrays(arrays: dict[str, Any], features: str | None, taken: list[str], path: Path) -> Source:
+def _from_arrays(
+    arrays: dict[str, Any], features: str | None, taken: list[str], path: Path
+) -> Source:
     short = [name.rpartition("/")[2] for name in arrays]
     arrays = {
         own if short.count(own) == 1 and name not in (features, *taken) else name: array
@@ -159,13 +177,31 @@ def _from_arrays(arrays: dict[str, Any], features: str | None, taken: list[str],
         for name in [name for name in arrays if name.endswith(real)]:
             if (twin := name.removesuffix(real) + imaginary) in arrays:
                 arrays[name] = arrays[name] + 1j * arrays.pop(twin)
-    sizes = {name: array.size for name, array in arrays.items() if array.dtype.kind in "biufc" and not find(name, taken)}
+    sizes = {
+        name: array.size
+        for name, array in arrays.items()
+        if array.dtype.kind in "biufc" and not find(name, taken)
+    }
     largest = [name for name, size in sizes.items() if size == max(sizes.values())]
-    rivals = [name for name in sizes if largest and arrays[name].ndim > 1 and arrays[name].shape[1:] == arrays[largest[0]].shape[1:]]
-    name = find(features, arrays) if features is not None else largest[0] if len({*largest, *rivals}) == 1 else None
+    rivals = [
+        name
+        for name in sizes
+        if largest
+        and arrays[name].ndim > 1
+        and arrays[name].shape[1:] == arrays[largest[0]].shape[1:]
+    ]
+    name = (
+        find(features, arrays)
+        if features is not None
+        else largest[0]
+        if len({*largest, *rivals}) == 1
+        else None
+    )
     if name is None:
         shapes = listed(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise ValueError(f"Name the array of samples in {path} with {option('features')}. It holds {shapes}.")
+        raise ValueError(
+            f"Name the array of samples in {path} with {option('features')}. It holds {shapes}."
+        )
     inputs, samples = arrays.pop(name), None
     if isinstance(inputs, xr.DataArray):
         inputs, samples = _by_dimension(inputs, arrays, taken)
@@ -178,15 +214,25 @@ def _from_arrays(arrays: dict[str, Any], features: str | None, taken: list[str],
     return Source(np.asarray(inputs), stored, samples, None if basis is None else np.ravel(basis))
 
 
-def _by_dimension(inputs: xr.DataArray, arrays: dict[str, Any], taken: list[str]) -> tuple[xr.DataArray, str | None]:
+def _by_dimension(
+    inputs: xr.DataArray, arrays: dict[str, Any], taken: list[str]
+) -> tuple[xr.DataArray, str | None]:
     """Samples run along the labels' dimensions and any named so, such as (T, snapshot)."""
     variables = {name: array for name, array in arrays.items() if isinstance(array, xr.DataArray)}
     # A dimension named y is the lattice's, and not the labels.
-    telling = [a for name, a in variables.items() if find(name, (*LABELS, *taken)) and a.dims != ("y",)]
-    along = [d for d in inputs.dims if SAMPLE_WORDS.search(str(d)) or any(d in a.dims for a in telling)]
+    telling = [
+        a for name, a in variables.items() if find(name, (*LABELS, *taken)) and a.dims != ("y",)
+    ]
+    along = [
+        d for d in inputs.dims if SAMPLE_WORDS.search(str(d)) or any(d in a.dims for a in telling)
+    ]
     if not along:
         return inputs, None
-    require_memory(2 * inputs.nbytes, "Reading the samples", "Name the variable as docs/datasets.md does, and it is read in pieces.")
+    require_memory(
+        2 * inputs.nbytes,
+        "Reading the samples",
+        "Name the variable as docs/datasets.md does, and it is read in pieces.",
+    )
     inputs = inputs.transpose(*along, ...)
     grid = inputs.isel(dict.fromkeys(inputs.dims[len(along) :], 0), drop=True)
     for name, array in variables.items():

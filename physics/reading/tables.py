@@ -77,7 +77,9 @@ def read_table(path: Path) -> pd.DataFrame:
         table[column] = _as_numbers(table[column])
     table = table.set_axis(list(lines)).set_axis(header or range(width), axis=1)
     # An empty column is a margin, unless it has a name.
-    margin = table.isna().all().to_numpy() & [not isinstance(name, str) or not name for name in table]
+    margin = table.isna().all().to_numpy() & [
+        not isinstance(name, str) or not name for name in table
+    ]
     return table.loc[:, ~margin] if margin.any() else table
 
 
@@ -117,7 +119,11 @@ def _fitness(lines: list[str], separator: str) -> tuple[int, int]:
 
 
 def _take_header(
-    lines: dict[int, str], comments: dict[int, str], separator: str, typical: list[list[str]], width: int
+    lines: dict[int, str],
+    comments: dict[int, str],
+    separator: str,
+    typical: list[list[str]],
+    width: int,
 ) -> list[str]:
     """Remove the titles and the header from ``lines``. Returns the header, or [] if there is none."""
     numbers = min(map(_numbers, typical[-3:]))
@@ -169,7 +175,9 @@ def require_numbers(table: pd.DataFrame, path: Path) -> np.ndarray:
     for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
         for line, cell in column.items():
             if not _NUMBER.fullmatch(str(cell)):
-                raise ValueError(f"Line {line} of {path} has {cell!r} in column {name}, not a number.")
+                raise ValueError(
+                    f"Line {line} of {path} has {cell!r} in column {name}, not a number."
+                )
     values = table.to_numpy(np.result_type(*set(table.dtypes)))
     if values.dtype.kind in "fc" and not (finite := np.isfinite(values)).all():
         row, position = np.unravel_index(finite.argmin(), finite.shape)

@@ -11,7 +11,9 @@ from phaselens.physics.reading.names import find, listed
 Windows = Mapping[str, str] | Iterable[tuple[str, str]]
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_CONDITION = re.compile(rf"(?:({_NUMBER})\s*(<=?|>=?)\s*)?([^<>=]+?)\s*(?:(<=?|>=?|==?)\s*({_NUMBER})(?::({_NUMBER}))?)?")
+_CONDITION = re.compile(
+    rf"(?:({_NUMBER})\s*(<=?|>=?)\s*)?([^<>=]+?)\s*(?:(<=?|>=?|==?)\s*({_NUMBER})(?::({_NUMBER}))?)?"
+)
 _WORDS = {" below ": "<", " above ": ">", "≤": "<=", "≥": ">=", "−": "-"}
 
 
@@ -29,7 +31,9 @@ def conditions(window: str) -> list[tuple[str, str, float]]:
     for part in re.split(r"\band\b|&", text):
         match = _CONDITION.fullmatch(part.strip())
         if not match or not (match[2] or match[4]) or (match[6] and match[4][0] != "="):
-            raise ValueError(f"{window!r} is not a window such as 'T<2.0', '2<=T<=2.5' or 'T=2:2.5'.")
+            raise ValueError(
+                f"{window!r} is not a window such as 'T<2.0', '2<=T<=2.5' or 'T=2:2.5'."
+            )
         before, turned, name, operator, number, upper = match.groups()
         if turned:
             found.append((name, turned.translate(str.maketrans("<>", "><")), float(before)))
@@ -57,7 +61,9 @@ def label_by_windows(parameters: Mapping[str, Any], windows: Windows, size: int)
         inside = np.ones(size, bool)
         for name, operator, edge in conditions(window):
             if (found := find(name, parameters)) is None:
-                raise ValueError(f"The window {window!r} needs {name}, and the data have {listed(parameters)}.")
+                raise ValueError(
+                    f"The window {window!r} needs {name}, and the data have {listed(parameters)}."
+                )
             values = np.asarray(parameters[found], dtype=float)
             # 2.6 in single precision is 2.5999999, and is still on the edge.
             on_edge = np.abs(values - edge) <= 2e-7 * abs(edge) + 1e-14 * np.nanmax(np.abs(values))

@@ -135,16 +135,17 @@ def _budget(
         require_memory(workers * cost.memory, f"Running {workers} workers", "Use fewer workers.")
     if announce:
         time = (
-            f"{_duration(seconds / workers)} on {workers} core{'s' * (workers > 1)}"
+            f"{duration(seconds / workers)} on {workers} core{'s' * (workers > 1)}"
             if local
-            else f"{_duration(seconds)} of CPU time"
+            else f"{duration(seconds)} of CPU time"
         )
         disk = f" and {format_bytes(size)} of disk" if store else ""
         print(f"Computing {rows:,} samples: expect about {time}{disk}.", file=sys.stderr)
     return workers
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"

@@ -165,6 +165,12 @@ class Store:
                 ends[stream, (stop - 1) // size * size] = stop
         return [Span(stream, start, stop) for (stream, start), stop in ends.items()]
 
+    def progress(self) -> tuple[int, int]:
+        """The number of finished samples, and of all."""
+        return sum(span.stop - span.start for span in self.finished()), sum(
+            self.manifest["lengths"]
+        )
+
     def remaining(self) -> list[Span]:
         """The rows that are still to be computed."""
         ends = {span[:2]: span.stop for span in self.finished()}
@@ -191,8 +197,7 @@ class Store:
 
     def read(self, *, partial: bool = False) -> xr.Dataset:
         """The samples, stream by stream. The large variables are read when they are used."""
-        spans, manifest = self.finished(), self.manifest
-        done, total = sum(span.stop - span.start for span in spans), sum(manifest["lengths"])
+        (done, total), spans, manifest = self.progress(), self.finished(), self.manifest
         if not done or (done < total and not partial):
             raise ValueError(
                 f"{self.path} is unfinished: it has {done:,} of {total:,} samples. Run the same "

@@ -1,0 +1,48 @@
+"""phaselens demo"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from phaselens import interpret, physics
+from phaselens.reports.cli import options
+from phaselens.reports.cli.explain import publish, require_no_report
+
+
+def _ising(seed: int) -> Any:
+    return physics.SpinEnsemble(
+        "ising",
+        size=8,
+        disorder={"thermal": (0.1, 0.2), "localized": (8, 10)},
+        energy_densities=[19 / 60, 59 / 60],
+        realizations=2000,
+        scan=options.grid("0:5:11"),
+        scan_realizations=150,
+        seed=seed,
+    )
+
+
+def _bosons(seed: int) -> Any:
+    hoppings = {"mott": "0.027:0.033:4", "": "0.0345:0.0405:5", "superfluid": "0.042:0.048:4"}
+    points = [(phase, t, 0.384) for phase, text in hoppings.items() for t in options.grid(text)]
+    return physics.BosonEnsemble(points, size=9, beta=36, samples=400, slices=32, seed=seed)
+
+
+@click.command()
+@click.option(
+    "--system",
+    type=click.Choice(["ising", "bosons"]),
+    default="ising",
+    help="Localization with an SVM, or the Mott transition with a CNN.",
+)
+@options.seed_option
+@options.output_folder("demo")
+def demo(system: str, seed: int, output: Path, overwrite: bool) -> None:
+    """Simulate a small system, train a model, and explain it."""
+    require_no_report(output, overwrite)
+    if system == "bosons":
+        import phaselens.interpret.cnn.network  # noqa: F401  (without PyTorch, say so at once)
+
+    dataset = physics.simulate({"ising": _ising, "bosons": _bosons}[system](seed), progress=True)
+    publish(interpret.explain(dataset, seed=seed, progress=True), output, overwrite)

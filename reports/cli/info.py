@@ -1,0 +1,67 @@
+"""phaselens info"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path))
+def info(data: Path) -> None:
+    """Print what is in a dataset, and how far its simulation got."""
+    from phaselens.physics import open_dataset
+    from phaselens.physics.runs.store import Store, is_store
+
+    if is_store(data):
+        store = Store(data)
+        done, total = store.progress()
+        advice = "complete" if done == total else "unfinished; run the same simulation to carry on"
+        click.echo(f"{data} has {done:,} of {total:,} samples: {advice}.")
+        click.echo(
+            _pairs(
+                {"format_version": store.manifest["format_version"]} | store.manifest["settings"]
+            )
+        )
+        if not done:
+            return
+    dataset = open_dataset(data, partial=True)
+    if not is_store(data):
+        click.echo(_pairs(dataset.attrs))
+    click.echo(describe(dataset))
+
+
+def _pairs(values: dict[Any, Any]) -> str:
+    return "\n".join(f"  {name}: {value}" for name, value in values.items())
+
+
+def describe(dataset: Any) -> str:
+    """A dataset's input, phases and parameters; for Monte Carlo, its means too."""
+    from phaselens.physics import summarize
+    from phaselens.physics.dataset import model_input, parameter_names
+
+    variable = model_input(dataset)
+    lines: dict[Any, str] = {
+        variable.name: ", ".join(f"{size:,} {dim}" for dim, size in variable.sizes.items())
+    }
+    if "phase" in dataset:
+        counts = Counter(dataset["phase"].to_numpy())
+        lines["phases"] = ", ".join(
+            f"{count:,} {name or 'unlabelled'}" for name, count in counts.items()
+        )
+    for name in parameter_names(dataset):
+        low, high = (f"{end.item():.4g}" for end in (dataset[name].min(), dataset[name].max()))
+        lines[name] = low if low == high else f"{low} to {high}"
+    lines["beside it"] = (
+        ", ".join(str(name) for name in dataset if name != variable.name) or "nothing"
+    )
+    if "sweep_mean" not in dataset:
+        return _pairs(lines)
+    summary = summarize(dataset)
+    mean, error = (
+        summary[name].set_index(point=["t", "mu"]).to_pandas() for name in ("mean", "error")
+    )
+    table = mean.map("{:.5f}".format) + " ± " + error.map("{:.5f}".format)
+    table = table.mask(mean.isna(), "chains disagree").drop(columns="kinetic_energy")
+    return f"{_pairs(lines)}\n\n{table.reset_index().to_string(index=False)}"

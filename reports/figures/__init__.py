@@ -1,0 +1,1 @@
+"""The figures of both papers. Each script has ``compute``, ``draw`` and perhaps ``claims``."""

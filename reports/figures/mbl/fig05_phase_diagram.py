@@ -1,0 +1,83 @@
+"""The SVM's phase diagram, and the control that trains at one energy density."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from phaselens.reports import (
+    paper_figure,
+)
+from phaselens.reports.figures.comparison import Claim, estimates
+from phaselens.reports.figures.mbl import models, transition
+from phaselens.reports.figures.mbl.plans import MIDDLE
+from phaselens.reports.figures.simulations import Simulations
+
+
+def compute(data: Simulations) -> xr.Dataset:
+    size = models.main_size(data)
+    train, energies, controls, scores = data[f"ising-{size}-train"], [19 / 60, MIDDLE], [], {}
+    for energy in energies:
+        svm = models.fit(
+            models.rbf(size), train.isel(sample=np.isclose(train["energy_density"], energy))
+        )
+        controls.append(models.thermal_probability(svm, data[f"ising-{size}-scan"]))
+        scores[energy] = models.score(svm, data[f"ising-{size}-test"])
+    control = xr.concat(controls, xr.DataArray(energies, dims="trained_at"))
+    return (
+        transition.phase_diagram(data, "rbf")
+        .assign(
+            control=control["crossing"],
+            control_error=control["crossing_error"],
+            control_accuracy=estimates(scores, "trained_at"),
+        )
+        .assign_attrs(models.sample_counts(data, size))
+    )
+
+
+def draw(result: xr.Dataset) -> Figure:
+    figure, (left, right) = paper_figure(1, 2, width=2, height=2.8, sharey=True)
+    transition.draw_diagram(result, left)
+    own = result.sel(size=result.attrs["size"])
+    right.errorbar(
+        own["crossing"], own["energy_density"], xerr=own["crossing_error"], fmt="s-C1", label="both"
+    )
+    for style, energy in zip(("v-C3", "P-C5"), own["trained_at"].to_numpy(), strict=True):
+        one = own.sel(trained_at=energy)
+        right.errorbar(
+            one["control"],
+            own["energy_density"],
+            xerr=one["control_error"],
+            fmt=style,
+            label=f"{60 * energy:.0f}/60",
+        )
+    right.set(xlabel="disorder δJ", xlim=(0, 5))
+    right.legend(title=f"L = {result.attrs['size']}, trained at ε =")
+    return figure
+
+
+def claims(result: xr.Dataset) -> list[Claim]:
+    own, samples = result.sel(size=result.attrs["size"]), result.attrs["samples"]
+    rise, error = transition.rise(own)
+    alone = [transition.rise(own.sel(trained_at=energy), "control") for energy in own["trained_at"]]
+    best = float(own["control_accuracy"].sel(estimate="value").max())
+    why = "Our RBF model reads the IPR at either energy density, and the IPR itself carries the dependence on ε."
+    return [
+        Claim(
+            "δJ* from the lowest ε to the highest",
+            "rises: a mobility edge",
+            f"by {rise:.2f} ± {error:.2f}",
+            samples,
+            rise > 2 * error,
+        ),
+        Claim(
+            "the same, trained at ε = 19/60 or 59/60 alone",
+            "nearly flat",
+            " and ".join(f"{value:.2f} ± {spread:.2f}" for value, spread in alone),
+            samples,
+            all(abs(value) < rise / 2 for value, _ in alone),
+            why,
+        ),
+        Claim(
+            "best accuracy, trained at one ε", "below 95%", f"{best:.2%}", samples, best < 0.95, why
+        ),
+    ]

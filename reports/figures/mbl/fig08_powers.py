@@ -1,0 +1,83 @@
+"""Linear SVMs on the q-th power of the probabilities, beside the RBF kernel."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from phaselens.interpret import DualSVM
+from phaselens.reports import (
+    paper_figure,
+    plot_phase_probability,
+)
+from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates
+from phaselens.reports.figures.mbl import models
+from phaselens.reports.figures.simulations import Simulations
+from phaselens.reports.plots.style import MARKERS
+
+_PUBLISHED = {
+    "q = 2": (0.9990, 1.85, 0.62),
+    "q = 3": (0.9975, 1.89, 0.65),
+    "q = 4": (0.9969, 1.95, 0.70),
+    "RBF": (None, 1.88, 0.47),
+}
+
+
+def compute(data: Simulations) -> xr.Dataset:
+    size = models.main_size(data)
+    train, test, scan = (
+        data[f"ising-{size}-train"].compute(),
+        data[f"ising-{size}-test"],
+        models.middle_states(data, size).compute(),
+    )
+    trained = {
+        f"q = {q}": models.fit(
+            make_pipeline(
+                FunctionTransformer(lambda x, q=q: (2**size * x) ** q), DualSVM(kernel="linear")
+            ),
+            train,
+        )
+        for q in (2, 3, 4)
+    } | {"RBF": models.trained(data, size, "rbf")}
+    curves = [
+        models.thermal_probability(model, scan).squeeze("energy_density")
+        for model in trained.values()
+    ]
+    scores = estimates(
+        {name: models.score(model, test) for name, model in trained.items()}, "model"
+    )
+    return (
+        xr.concat(curves, scores["model"])
+        .assign(accuracy=scores)
+        .assign_attrs(models.sample_counts(data, size))
+    )
+
+
+def draw(result: xr.Dataset) -> Figure:
+    figure, ax = paper_figure()
+    for marker, name in zip(MARKERS, _PUBLISHED, strict=False):
+        plot_phase_probability(result.sel(model=name), ax=ax, marker=marker, label=name)
+    ax.set_xlabel("disorder δJ")
+    ax.legend()
+    return figure
+
+
+def claims(result: xr.Dataset) -> list[Claim]:
+    found, samples = [], result.attrs["samples"]
+    for name, (accuracy, crossing, width) in _PUBLISHED.items():
+        own = result.sel(model=name)
+        if accuracy:
+            found.append(
+                accuracy_claim(f"linear on x^q, {name}", accuracy, own["accuracy"], samples)
+            )
+        found.append(
+            Claim(
+                f"δJ* at ε = 59/60, {name}",
+                f"{crossing} ± {width}",
+                f"{own['crossing']:.2f} ± {own['crossing_error']:.2f}",
+                f"{own['count'].max():.0f} realizations per point",
+                bool(abs(own["crossing"] - crossing) <= width + 2 * own["crossing_error"]),
+                "The crossing depends on where in the gap between the training windows the margin falls.",
+            )
+        )
+    return found

@@ -1,0 +1,124 @@
+"""P(superfluid) across the Mott transition for each N, with its variance."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from phaselens.interpret import (
+    accuracy,
+    crossing,
+    phase_probability,
+    scan,
+)
+from phaselens.reports import paper_figure, plot_phase_probability
+from phaselens.reports.figures.comparison import Claim, estimates
+from phaselens.reports.figures.qmc import models
+from phaselens.reports.figures.qmc.plans import SCALES
+from phaselens.reports.figures.simulations import Simulations
+from phaselens.reports.plots.style import GUIDE, MARKERS
+
+_PHASES = ("mott", "superfluid")
+
+
+def compute(data: Simulations) -> xr.Dataset:
+    curves, scores = [], {}
+    for slices in SCALES[data.scale].slices:
+        train, test = models.split(models.frames(data, "mott", slices), _PHASES)
+        network = models.classifier(train)
+        output, deep = (
+            models.probability(network, test, "superfluid"),
+            test["phase"].isin(_PHASES).to_numpy(),
+        )
+        curve = phase_probability(output, {"t": test["t"]}, test["group"])
+        found = crossing(curve)
+        curves.append(
+            curve.drop_dims("replica").assign(crossing=found.value, crossing_error=found.error)
+        )
+        scores[slices] = accuracy(
+            ((output > 0.5) == (test["phase"] == "superfluid").to_numpy())[deep],
+            test["group"].to_numpy()[deep],
+        )
+        if slices == 64:
+            shares = models.attribution(network, train, test.isel(sample=deep))
+    by_slices = estimates(scores, "slices")
+    control = scan(models.frames(data, "mott", 64), "cnn").window_control
+    if control is None:
+        raise ValueError("The training windows have too few points to be halved.")
+    samples = f"L = {train.attrs['size']}, β = {train.attrs['beta']:g}; {train.sizes['sample']:,} train, {deep.sum():,} test"
+    return (
+        xr.concat(curves, by_slices["slices"])
+        .assign(accuracy=by_slices, **shares.data_vars)
+        .assign(control.rename(crossing="control", error="control_error"))
+        .assign_attrs(phase="superfluid", samples=samples, outcome=control.attrs["outcome"])
+    )
+
+
+def draw(result: xr.Dataset) -> Figure:
+    figure, ax = paper_figure(height=2.8)
+    inset = ax.inset_axes((0.15, 0.62, 0.26, 0.34))
+    for marker, slices in zip(MARKERS, result["slices"].to_numpy(), strict=False):
+        own = result.sel(slices=slices)
+        plot_phase_probability(own, ax=ax, marker=marker, label=f"N = {slices}")
+        inset.plot(own["t"], own["variance"])
+    inset.set(ylabel="variance", xticks=(0.032, 0.042))
+    ax.axvline(0.0378, **GUIDE)
+    ax.set_xlabel("t/U")
+    ax.locator_params("x", nbins=6)
+    ax.legend(loc="lower right")
+    return figure
+
+
+def claims(result: xr.Dataset) -> list[Claim]:
+    samples, slices = result.attrs["samples"], result["slices"].to_numpy()
+    each = f"N = {', '.join(map(str, slices))}"
+    value = result["accuracy"].sel(estimate="value").to_numpy()
+    # The area under 4 P (1 − P) is the width of a logistic step.
+    p, step = result["probability"], float(np.diff(result["t"]).mean())
+    width = 4 * step * (p * (1 - p)).sum("t").to_numpy()
+    error = 4 * step * np.sqrt((((1 - 2 * p) * result["error"]) ** 2).sum("t")).to_numpy()
+    own = result.sel(slices=64)
+    moved = " and ".join(
+        f"{at:.4f} for a midpoint of {middle:.4f}"
+        for at, middle in zip(
+            result["control"].to_numpy(), result["midpoint"].to_numpy(), strict=True
+        )
+    )
+    return [
+        Claim(
+            f"accuracy deep in the phases, {each}",
+            "near 100%",
+            ", ".join(f"{v:.1%}" for v in value),
+            samples,
+            bool(value[-1] >= 0.99),
+        ),
+        Claim(
+            f"width of the step in 10⁻³ t/U, {each}",
+            "falls with N",
+            ", ".join(f"{1e3 * w:.2f} ± {1e3 * e:.2f}" for w, e in zip(width, error, strict=True)),
+            samples,
+            bool(width[0] - width[-1] > 2 * np.hypot(error[0], error[-1])),
+        ),
+        Claim(
+            "crossing, N = 64",
+            "near 0.0378",
+            f"{own['crossing']:.5f} ± {own['crossing_error']:.5f}",
+            samples,
+            bool(abs(own["crossing"] / 0.0378 - 1) < 0.02),
+            "The crossing follows the training windows; see the next row.",
+        ),
+        Claim(
+            "crossing, trained on half of each window",
+            "marks t_c, so should stay put",
+            f"{moved}: a drift of {result['drift']:.2f} ± {result['drift_error']:.2f}",
+            samples,
+            result.attrs["outcome"] == "stays put",
+            "The network reads a quantity that varies smoothly through t_c, so it crosses near the windows' midpoint.",
+        ),
+        Claim(
+            "what it reads, in logits",
+            "the differences",
+            models.attribution_in_words(result),
+            samples,
+            bool(result["importance"][1] > 2 * result["importance"][0]),
+        ),
+    ]

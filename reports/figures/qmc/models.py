@@ -1,0 +1,58 @@
+"""Train the second paper's network, and apply it."""
+
+from functools import cache
+
+import numpy as np
+import xarray as xr
+
+from phaselens.interpret import CNNClassifier, shap_values
+from phaselens.physics import coarsen
+from phaselens.reports.figures.simulations import Simulations
+
+
+@cache
+def _loaded(data: Simulations, name: str) -> xr.Dataset:
+    dataset = data[name]
+    return dataset.load() if dataset.nbytes < 2**31 else dataset
+
+
+def frames(data: Simulations, name: str, slices: int) -> xr.Dataset:
+    """A simulation, coarsened to so many differences."""
+    return coarsen(_loaded(data, name), slices)
+
+
+def split(run: xr.Dataset, phases: tuple[str, ...] | None = None) -> tuple[xr.Dataset, xr.Dataset]:
+    """Three chains in four at the points of these phases (or at all), and everything else."""
+    training = (run["group"] % 4 > 0) & (True if phases is None else run["phase"].isin(phases))
+    return run.isel(sample=training), run.isel(sample=~training)
+
+
+def classifier(train: xr.Dataset) -> CNNClassifier:
+    """The network, trained on a dataset's frames."""
+    return CNNClassifier().fit(train["frames"], train["phase"])
+
+
+def probability(network: CNNClassifier, run: xr.Dataset, phase: str) -> np.ndarray:
+    """The network's output for one phase."""
+    return network.predict_proba(run["frames"])[:, list(network.classes_).index(phase)]
+
+
+def attribution(network: CNNClassifier, train: xr.Dataset, test: xr.Dataset) -> xr.Dataset:
+    """The mean |Shapley value| of the first slice, and of all the differences."""
+    rng = np.random.default_rng(0)
+    explained, background = (
+        run["frames"][np.sort(rng.permutation(run.sizes["sample"])[:n])]
+        for run, n in ((test, 200), (train, 32))
+    )
+    values = shap_values(
+        network, explained, background, players={"first slice": np.s_[0], "differences": np.s_[1:]}
+    )
+    return values[["importance", "importance_error"]]
+
+
+def attribution_in_words(result: xr.Dataset) -> str:
+    """The result of :func:`attribution`."""
+    columns = (result[name].to_numpy() for name in ("player", "importance", "importance_error"))
+    return "; ".join(
+        f"{name} {value:.2f} ± {error:.2f}" for name, value, error in zip(*columns, strict=True)
+    )

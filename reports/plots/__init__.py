@@ -1,0 +1,1 @@
+"""Plots. Each takes a labelled array and an optional ``ax``, computes nothing, and returns the axes."""
