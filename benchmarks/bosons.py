@@ -47,14 +47,13 @@ def alps(model: BosonModel, offset: float, seconds: float) -> list[tuple[float, 
         SWEEPS=100000000; SEED=1
         {{}}
     """
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/job", "w") as file:  # noqa: PTH123
-        print(job, file=file, flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "job").write_text(job)
         subprocess.run(["parameter2xml", "job"], cwd=folder, check=True, capture_output=True)
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
         command = f"dirloop_sse --Tmin 1 --Tmax 1 -T {seconds:.0f} --write-xml job.in.xml"
-        subprocess.run(
-            command.split(), cwd=folder, check=False, capture_output=True
-        )  # exits with 1
+        # At its time limit it exits with 1, and leaves valid results.
+        subprocess.run(command.split(), cwd=folder, check=False, capture_output=True)
         spent = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
         tree = ElementTree.parse(f"{folder}/job.task1.out.xml")
     results = []

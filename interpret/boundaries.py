@@ -132,7 +132,7 @@ def crossing(curve: xr.Dataset) -> Crossing:
 
 
 def phase_boundary(curves: xr.Dataset, along: str) -> xr.Dataset:
-    """The :func:`crossing` along one parameter, at each value of the other; NaN unless there is one."""
+    """The :func:`crossing` along one parameter at each value of the other, or NaN if not one."""
     (other,) = set(curves["probability"].dims) - {along}
     found = [crossing(curves.isel({other: index})) for index in range(curves.sizes[other])]
     columns = {

@@ -141,7 +141,8 @@ def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
     svm, samples = model_steps(subject.output.model)[-1], subject.samples
     if not isinstance(svm, DualSVM):
         return None
-    index = pair_index(*sorted(subject.column[k] for k in pair), len(svm.classes_))
+    low, high = sorted(subject.column[k] for k in pair)
+    index = pair_index(low, high, len(svm.classes_))
     alpha, bounded = (
         np.abs(svm.dual_coef_[index]),
         np.atleast_2d(svm.at_bound_)[index][svm.dual_coef_[index] != 0],

@@ -112,7 +112,7 @@ def rank_correlation(first: np.ndarray, second: np.ndarray, bootstrap: Bootstrap
 
 
 def best_threshold(values: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
-    """The cut and the sign for which ``sign * values > sign * cut`` has the best balanced accuracy."""
+    """The cut and sign for which ``sign * values > sign * cut`` has the best balanced accuracy."""
     levels, index = np.unique(values, return_inverse=True)
     if len(levels) == 1 or positive.all() or not positive.any():
         return np.inf, 1.0

@@ -96,7 +96,10 @@ class Contrast:
                 f"{rivals} about as well, but its weights favour the first: they overlap "
                 f"{own:.0%} with it, against {max(others):.0%}."
             )
-        return f"It follows {reads}, which {verb} {share}, in a tie with {rivals}: these data cannot tell them apart."
+        return (
+            f"It follows {reads}, which {verb} {share}, in a tie with {rivals}: these data cannot"
+            " tell them apart."
+        )
 
 
 @dataclass
@@ -149,14 +152,17 @@ class Explanation:
         score = f"{self.accuracy.value:.1%} accuracy on held-out samples"
         subject, task = (
             f"The {self.model_name}",
-            " from ".join(self.phases)
-            if len(self.phases) == 2
-            else f"{_listed(self.phases)} apart",
+            (
+                " from ".join(self.phases)
+                if len(self.phases) == 2
+                else f"{_listed(self.phases)} apart"
+            ),
         )
         if self.verdict.status == "nothing" and self.verdict.balanced_accuracy.value > 0.7:
             return (
-                f"There are too few samples to judge the {self.model_name}: its {score} could be "
-                f"chance, with only {self.counts['test']:,} of them in {self.counts['test_groups']:,} groups."
+                f"There are too few samples to judge the {self.model_name}: its {score} could be"
+                f" chance, with only {self.counts['test']:,} of them in"
+                f" {self.counts['test_groups']:,} groups."
             )
         if self.too_few_samples:
             opening = (

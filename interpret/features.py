@@ -49,7 +49,8 @@ class _OnLattice(TransformerMixin, BaseEstimator):
         validate_data(self, X, dtype=float)
         if self.n_features_in_ != math.prod(self.shape):
             raise ValueError(
-                f"shape={self.shape} needs {math.prod(self.shape)} features, not {self.n_features_in_}."
+                f"shape={self.shape} needs {math.prod(self.shape)} features, not"
+                f" {self.n_features_in_}."
             )
         return self
 
@@ -134,7 +135,8 @@ class Monomials(_OnLattice):
         count = math.comb(factors + whole_number("rank", self.rank, 1) - 1, self.rank)
         if count > _MAX_MONOMIALS:
             raise ValueError(
-                f"That makes {count:,} monomials, past the limit of {_MAX_MONOMIALS:,}. Lower the rank."
+                f"That makes {count:,} monomials, past the limit of {_MAX_MONOMIALS:,}. Lower the"
+                " rank."
             )
         self.terms_ = list(combinations_with_replacement(range(factors), self.rank))
         return super().fit(X)
@@ -148,7 +150,7 @@ class Monomials(_OnLattice):
         outer, inner = range(1, len(tiles), 2), range(2, len(tiles) + 2, 2)
         cells = spins.reshape(len(spins), *tiles, -1).transpose(*inner, len(tiles) + 1, 0, *outer)
         factors = cells.reshape(-1, len(spins), math.prod(tiles[::2]))
-        # Each product stands for all its orderings, which keeps the kernel invariant under rotations.
+        # Each product stands for all its orderings, so that rotations leave the kernel alone.
         return np.column_stack(
             [
                 np.sqrt(_orderings(term)) * factors[list(term)].prod(axis=0).mean(axis=1)

@@ -40,7 +40,8 @@ class Output:
     """
 
     def __init__(self, model: Any, example: np.ndarray) -> None:
-        self.model, self.network, self.shape = model, None, example.shape[1:]
+        self.model, self.shape = model, example.shape[1:]
+        self.network: Any = None
         self.unit, self.from_probabilities = "output", False
         self._floor = 1e-300
         names = getattr(model, "classes_", None)
@@ -94,7 +95,8 @@ class Output:
             raw = np.asarray(getattr(self.model, self._method)(inputs.astype(float)))
         if raw.ndim not in (1, 2) or len(raw) != len(inputs):
             raise ValueError(
-                f"The model returned shape {raw.shape} for {len(inputs)} samples; it must return a value or a row for each."
+                f"The model returned shape {raw.shape} for {len(inputs)} samples; it must return a"
+                " value or a row for each."
             )
         return raw.reshape(len(inputs), -1)
 
@@ -140,7 +142,7 @@ def _are_probabilities(raw: np.ndarray) -> bool:
 
 
 def _pair_decider(model: Any) -> Any:
-    """A function from rows to an SVM's pairwise decisions, positive for each pair's second class."""
+    """A function from rows to an SVM's pairwise decisions, positive for the second class."""
     *steps, last = model_steps(model)
     if isinstance(last, SVC | NuSVC):
         machine = copy.copy(last).set_params(decision_function_shape="ovo", break_ties=False)

@@ -104,9 +104,10 @@ def checked_samples(dataset: xr.Dataset) -> Samples:
     phases, counts = np.unique(names[names != ""], return_counts=True)
     if not 2 <= len(phases) <= MAX_PHASES:
         found = {0: "no labelled samples", 1: f"one class only ({''.join(phases)})"}
+        many = f"{len(phases)} labels. Label a continuous parameter by windows"
         raise ValueError(
             f"A classifier needs 2 to {MAX_PHASES} phases, but the data have "
-            f"{found.get(len(phases), f'{len(phases)} labels. Label a continuous parameter by windows')}."
+            f"{found.get(len(phases), many)}."
         )
     if counts.min() < MIN_PER_PHASE:
         raise ValueError(

@@ -39,7 +39,7 @@ class Scan:
 def scan_axes(
     samples: Samples, along: str | None = None, by: str | None = None
 ) -> tuple[str, str | None] | None:
-    """The parameter that best tells the phases apart, and one other that varies; None if none does."""
+    """The parameter that best tells the phases apart and one other that varies, if any does."""
     names = parameter_names(samples.dataset)
     for name in filter(None, (along, by)):
         if name not in names:
@@ -185,7 +185,8 @@ def learning_by_confusion(
     """
     if along not in parameter_names(dataset):
         raise ValueError(
-            f"The dataset has no parameter {along!r}. It has {', '.join(parameter_names(dataset)) or 'none'}."
+            f"The dataset has no parameter {along!r}. It has"
+            f" {', '.join(parameter_names(dataset)) or 'none'}."
         )
     values, rng = dataset[along].to_numpy(), np.random.default_rng(seed)
     levels = np.unique(values)
@@ -225,10 +226,12 @@ def learning_by_confusion(
     return xr.Dataset(
         {"accuracy": ((along, "estimate"), np.array(scores)), "baseline": (along, baseline)},
         {along: trials, "estimate": list(Estimate._fields)},
-        {"peak": None}
-        if best is None
-        else {
-            "peak": float(trials[best]),
-            "peak_error": float(np.gradient(trials)[best] / 2 + np.ptp(alike) / 2),
-        },
+        (
+            {"peak": None}
+            if best is None
+            else {
+                "peak": float(trials[best]),
+                "peak_error": float(np.gradient(trials)[best] / 2 + np.ptp(alike) / 2),
+            }
+        ),
     )

@@ -42,7 +42,7 @@ _TRANSIENT = {
 
 def save_model(model: Any, path: str | Path, *, overwrite: bool = False) -> None:
     """Write one of our models, or a pipeline of them, to an ``.npz`` file."""
-    path, arrays = Path(path), {}
+    arrays: dict[str, Any] = {}
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -61,7 +61,8 @@ def save_model(model: Any, path: str | Path, *, overwrite: bool = False) -> None
         if isinstance(value, str | int | float | None):
             return value
         raise ValueError(
-            f"A {type(value).__name__} cannot be saved without pickle. These can: {', '.join(_CLASSES)}."
+            f"A {type(value).__name__} cannot be saved without pickle. These can:"
+            f" {', '.join(_CLASSES)}."
         )
 
     header = {
@@ -69,7 +70,7 @@ def save_model(model: Any, path: str | Path, *, overwrite: bool = False) -> None
         "phaselens_version": package_version(),
         "content": encode(model),
     }
-    with replacing(path, overwrite) as temporary, temporary.open("wb") as file:
+    with replacing(Path(path), overwrite) as temporary, temporary.open("wb") as file:
         np.savez(file, header=json.dumps(header), allow_pickle=False, **arrays)
 
 

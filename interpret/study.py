@@ -106,10 +106,7 @@ def explain(
             for rows in (subject.train, subject.test, samples.unlabelled)
         )
         table = candidate_table(
-            samples,
-            np.unique(np.concatenate(list(limited))),
-            subject.train,
-            candidates,
+            samples, np.unique(np.concatenate(list(limited))), subject.train, candidates
         )
 
         next(steps)
@@ -185,7 +182,7 @@ def _accuracy(
 def _check_against_memorising(
     result: Explanation, subject: Subject, level: float, rng: np.random.Generator
 ) -> None:
-    """A user's model may have seen the test samples. If a retrained copy does worse, believe the copy."""
+    """A user's model may have seen the test samples. Believe a retrained copy that does worse."""
     advice = "Pass trained_on= with the groups that it saw, or [] if it saw none of these."
     if subject.template is None:
         result.notes.append(
@@ -199,12 +196,13 @@ def _check_against_memorising(
     honest = _accuracy(copy, rng)
     if honest.high >= result.accuracy.value:
         result.notes.append(
-            f"The model may have seen the test samples, but a retrained copy that did not scores {honest:.1%}."
+            "The model may have seen the test samples, but a retrained copy that did not scores"
+            f" {honest:.1%}."
         )
         return
     result.notes.append(
-        f"The model scores {result.accuracy.value:.1%} on the test samples, but may have seen them. "
-        f"The accuracy given is that of a retrained copy that did not. {advice}"
+        f"The model scores {result.accuracy.value:.1%} on the test samples, but may have seen them."
+        f" The accuracy given is that of a retrained copy that did not. {advice}"
     )
     result.accuracy = honest
     if _accuracy(copy, rng, level, balanced=True).low <= 1 / len(samples.phases):

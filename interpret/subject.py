@@ -21,7 +21,7 @@ _MAX_TRAINING = {"probability": 20_000, "configuration": 6000, "frames": 10**9}
 
 @dataclass
 class Subject:
-    """``column[k]`` is the model's class for phase k. ``template`` is None if we cannot retrain it."""
+    """``column[k]`` is the model's class for phase k. With no ``template`` we cannot retrain."""
 
     samples: Samples
     output: Output
@@ -106,7 +106,8 @@ def prepare(
         notes.append(f"Cross-validation over the training groups chose {chosen}.")
     if len(used) < len(train):
         notes.append(
-            f"The model was trained on {len(used):,} of the {len(train):,} training samples, and tested on all held-out ones."
+            f"The model was trained on {len(used):,} of the {len(train):,} training samples, and"
+            " tested on all held-out ones."
         )
     return replace(trained_subject(model, samples, used, test), notes=notes)
 
@@ -135,7 +136,8 @@ def _given(
         choices = (samples, replace(samples, amplitudes=True))
         samples = max(choices, key=lambda choice: _best_match(choice, model, train)[1])
         notes.append(
-            f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as it does best on them."
+            f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as"
+            " it does best on them."
         )
     output = Output(model, example_inputs(samples, samples.labelled))
     template = model if hasattr(model, "get_params") else None
@@ -154,7 +156,8 @@ def _given(
         len(names) != len(samples.phases) and not set(samples.phases) <= set(names)
     ):
         raise ValueError(
-            f"The model has {len(output.classes)} classes {names}, but the data have the phases {samples.phases}."
+            f"The model has {len(output.classes)} classes {names}, but the data have the phases"
+            f" {samples.phases}."
         )
     if set(samples.phases) <= set(names) and (output.named or classes is not None):
         subject.column = [names.index(name) for name in samples.phases]
@@ -168,7 +171,8 @@ def _given(
             for phase, column in zip(samples.phases, subject.column, strict=True)
         )
         subject.notes.append(
-            f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes= to fix them."
+            f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes="
+            " to fix them."
         )
     return subject
 
@@ -192,7 +196,7 @@ def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:
 
 
 def _has_other_support_vectors(model: Any, samples: Samples) -> bool:
-    """Whether an SVM shows, by support vectors that are not in the dataset, that it learned elsewhere."""
+    """Whether an SVM's support vectors, being none of these, show that it learned elsewhere."""
     vectors = getattr(model, "support_vectors_", None)
     if not isinstance(vectors, np.ndarray) or not vectors.size:
         return False

@@ -65,7 +65,8 @@ def study_pictures(result: Explanation) -> dict[str, list[Picture]]:
     if result.scan is not None:
         found["scan"].append(
             picture(
-                f"The fraction of votes for {result.scan.phase}. Bars and bands are one standard error.",
+                f"The fraction of votes for {result.scan.phase}. Bars and bands are one standard"
+                " error.",
                 partial(plot_scan, result.scan),
             )
         )

@@ -32,12 +32,13 @@ def write_scans(scans: list[Scan], folder: Path, overwrite: bool) -> str:
             )
         confused = confused_region(scan.curves)
         lines.append(
-            f"{prefix}The model is confused at {int(confused.sum())} of {int((scan.curves['count'] > 0).sum())} points."
+            f"{prefix}The model is confused at {int(confused.sum())} of"
+            f" {int((scan.curves['count'] > 0).sum())} points."
         )
         if (control := scan.window_control) is not None:
             lines.append(
-                f"{prefix}When the training windows move, the crossing moves {control['drift']:.2f} ± "
-                f"{control['drift_error']:.2f} times as far: {control.attrs['outcome']}."
+                f"{prefix}When the training windows move, the crossing moves {control['drift']:.2f}"
+                f" ± {control['drift_error']:.2f} times as far: {control.attrs['outcome']}."
             )
     for value in scans[0].crossings if len(scans) > 1 else ():
         found = [scan.crossings.get(value) for scan in scans]

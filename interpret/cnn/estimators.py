@@ -89,7 +89,8 @@ class _CNN(BaseEstimator):
             )
         if not len(frames) == len(targets) == np.size(groups):
             raise ValueError(
-                f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)} groups."
+                f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)}"
+                " groups."
             )
         rng = np.random.default_rng(self.random_state)
         training, validation = split_groups(strata, np.asarray(groups), rng, 0.2)
@@ -98,12 +99,10 @@ class _CNN(BaseEstimator):
         self.weights_ = _standardisation(
             np.asarray(frames[training[:: -(-len(training) // 512)]], np.float32)
         )
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         channels, height, width = self.input_shape_
-        shifts = (
-            max(channels - 1, 1) if self.shift_time else 1,
-            *((height, width) if self.periodic else (1, 1)),
-        )
+        steps = max(channels - 1, 1) if self.shift_time else 1
+        shifts = (steps, height, width) if self.periodic else (steps, 1, 1)
         # An epoch of a small set is too few steps to judge progress by.
         passes = -(-50 * self.batch_size // len(training))
         self.validation_loss_ = network.train(
@@ -145,7 +144,8 @@ class _CNN(BaseEstimator):
         module, frames = self.network_, _frames(X)
         if frames.shape[1:] != tuple(self.input_shape_):
             raise ValueError(
-                f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}. See coarsen()."
+                f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}."
+                " See coarsen()."
             )
         return np.vstack([forward(module, block) for block in batches(frames)])
 
@@ -158,7 +158,8 @@ class CNNClassifier(ClassifierMixin, _CNN):
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(
-                f"A classifier needs two classes, but the samples hold one class only: {self.classes_}."
+                "A classifier needs two classes, but the samples hold one class only:"
+                f" {self.classes_}."
             )
         return self._fit(X, codes, codes, groups, len(self.classes_))
 

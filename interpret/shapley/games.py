@@ -25,7 +25,7 @@ def own_random_state() -> Iterator[None]:
 
 
 def play(game: Game, players: int, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Values of shape (sample, player) from one ordering and its reverse, and the empty game's output."""
+    """Values (sample, player) from one ordering and its reverse, and the empty game's output."""
     import shap
 
     with own_random_state():

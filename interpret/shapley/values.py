@@ -112,7 +112,8 @@ def shap_values(
             names, make_game = _games(output, pair, inputs, names, owner, layer)
             if len(names) > _MAX_SAMPLED_PLAYERS:
                 raise ValueError(
-                    f"{len(names):,} players are past the limit of {_MAX_SAMPLED_PLAYERS:,} for sampling. Group them."
+                    f"{len(names):,} players are past the limit of {_MAX_SAMPLED_PLAYERS:,} for"
+                    " sampling. Group them."
                 )
             played = [
                 play(make_game(each), len(names), len(inputs), seed + n)
@@ -126,11 +127,13 @@ def shap_values(
 
     attrs = {
         "method": method,
-        "players": "sums of pixel values"
-        if sum_pixels
-        else f"channels of {layer}"
-        if layer
-        else "whole groups",
+        "players": (
+            "sums of pixel values"
+            if sum_pixels
+            else f"channels of {layer}"
+            if layer
+            else "whole groups"
+        ),
         "unit": output.unit,
         "positive": output.classes[pair[1]],
         "negative": output.classes[pair[0]],

@@ -78,7 +78,7 @@ class FeatureGram(Gram):
     def _rough(self) -> tuple[Kernel, Points]:
         length = float(np.sqrt(self.points.squares.max())) or 1.0
         rows = np.empty(self.points.rows.shape, np.float32)
-        for part in row_blocks(len(rows), 64 * rows.shape[1]):
+        for part in row_blocks(len(rows), 64 * rows[0].size):
             scaled = self.points.rows[part] / length
             # Products of smaller numbers would be denormal, and slow.
             rows[part] = np.where(np.abs(scaled) < 1e-15, 0, scaled)

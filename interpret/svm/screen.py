@@ -209,7 +209,7 @@ def guess_alpha(
         violation = floor.max() - ceiling.min()
         if violation < tolerance or stalls == 5:
             break
-        newcomers = min(max(128, np.count_nonzero(alpha) // 3), source.capacity // 2, 1024)
+        newcomers = min(max(128, int(np.count_nonzero(alpha)) // 3), source.capacity // 2, 1024)
         work = working_set(y, alpha, bound, gradient, newcomers=newcomers, limit=source.capacity)
         part = alpha[work]
         goal = max(tolerance / 2, min(violation, 1.0) / 30)

@@ -100,7 +100,8 @@ def _checked(name: str, values: Any, size: int) -> np.ndarray:
     column = np.asarray(values, dtype=float)
     if column.shape != (size,) or not np.isfinite(column).all():
         raise ValueError(
-            f"The candidate {name!r} must give one finite number per sample; it gave shape {column.shape} for {size} samples."
+            f"The candidate {name!r} must give one finite number per sample; it gave shape"
+            f" {column.shape} for {size} samples."
         )
     return column
 
@@ -127,8 +128,9 @@ def _of_states(samples: Samples, example: np.ndarray) -> Measure:
             columns |= {
                 "spin_glass_order": observables.spin_glass_from_pairs(pairs, sites),
                 "magnetization_squared": (sites + 2 * pairs.sum(axis=1)) / sites**2,
-                "staggered_magnetization_squared": (sites + 2 * pairs @ (-1.0) ** (second - first))
-                / sites**2,
+                "staggered_magnetization_squared": (
+                    (sites + 2 * pairs @ (-1.0) ** (second - first)) / sites**2
+                ),
                 "neighbour_correlation": pairs[:, second - first == 1].mean(axis=1),
             }
             if np.ptp(np.bitwise_count(basis)) == 0:

@@ -213,10 +213,11 @@ def _shortest(
     contributions = np.hstack([shared[2], own[2]]) * coefficients
     means = contributions.mean(axis=0)
     contributions -= means
-    residual, chosen = decision - decision.mean(), []
+    residual, sizes = decision - decision.mean(), (contributions**2).sum(axis=0)
+    chosen: list[int] = []
     total = residual @ residual
     while len(chosen) < _MAX_TERMS:
-        gains = 2 * residual @ contributions - np.vecdot(contributions, contributions, axis=0)
+        gains = 2 * residual @ contributions - sizes
         gains[chosen] = -np.inf
         if chosen and gains.max() <= 0.02 * total:
             break

@@ -143,7 +143,7 @@ class QuadraticForm:
 def quadratic_form(
     model: Any, *, positive: object = None, negative: object = None, basis: ArrayLike | None = None
 ) -> QuadraticForm:
-    """Open up a model of degree at most 2: a ``DualSVM``, an ``SVC``, or a pipeline that ends in one.
+    """Open up a ``DualSVM`` or an ``SVC`` of degree at most 2, or a pipeline that ends in one.
 
     Scalers in a pipeline are undone, so the form is that of the raw features. By default it equals
     ``decision_function``, whose positive phase is the second in sorted order.
@@ -195,7 +195,7 @@ def model_steps(model: Any) -> list[Any]:
 
 
 def choose_pair(classes: list[str], negative: object, positive: object) -> tuple[int, int]:
-    """The indices of the negative and the positive class. Of two classes, either or none may be named."""
+    """The indices of the negative and the positive class. Of two classes, none need be named."""
     asked = [None if name is None else phase_names([name])[0] for name in (negative, positive)]
     rest = [name for name in classes if name not in asked]
     if len(classes) == 2:

@@ -23,7 +23,7 @@ Random = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
 
 class Hops(NamedTuple):
-    """The off-diagonal operators in order of time. With the first slice they fix the world lines."""
+    """The off-diagonal operators in order of time. With the first slice they fix a sample."""
 
     time: np.ndarray  # as a fraction of β
     bond: np.ndarray
@@ -46,7 +46,7 @@ def _next(state: Random) -> tuple[Random, np.int64]:
     shifted = b << u64(17)
     c ^= a
     d ^= b
-    return (a ^ d, b ^ c, c ^ shifted, (d << u64(45)) | (d >> u64(19))), bits  # type: ignore[return-value]
+    return (a ^ d, b ^ c, c ^ shifted, (d << u64(45)) | (d >> u64(19))), bits
 
 
 @_inline

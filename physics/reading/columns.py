@@ -15,7 +15,7 @@ _MAX_EXTRA = 6  # columns on each side of the features
 
 
 def feature_columns(table: pd.DataFrame, features: str | None, taken: list[str]) -> np.ndarray:
-    """The positions of the features. ``taken`` names columns that are known to be something else."""
+    """The positions of the features. ``taken`` names columns known to be something else."""
     names = [str(name) for name in table.columns]
     known = [names.index(found) for name in taken if (found := column_name(name, names))]
     if features is not None:

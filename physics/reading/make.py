@@ -208,7 +208,8 @@ def _numeric_column(name: str, values: np.ndarray) -> np.ndarray:
     numbers = pd.to_numeric(values, errors="coerce")
     if (wrong := pd.isna(numbers) & pd.notna(values)).any() or numbers.dtype.kind == "c":
         raise ValueError(
-            f"{name} must hold real numbers, but sample {wrong.argmax()} has {values[wrong.argmax()]!r}."
+            f"{name} must hold real numbers, but sample {wrong.argmax()} has"
+            f" {values[wrong.argmax()]!r}."
         )
     # By way of the shortest decimal, so that 2.6 in single precision is 2.6 again.
     return (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
@@ -221,7 +222,8 @@ def _states(
         projector, sites = quspin_expansion(basis)
         if kind != "amplitudes" or rows.shape[1] != projector.shape[1]:
             raise ValueError(
-                f"This QuSpin basis takes {projector.shape[1]} amplitudes, not {rows.shape[1]} {kind}."
+                f"This QuSpin basis takes {projector.shape[1]} amplitudes, not {rows.shape[1]}"
+                f" {kind}."
             )
         require_memory(32 * len(rows) * projector.shape[0], "Expanding the states", "Pass fewer.")
         rows, basis = (projector @ rows.T).T, None
@@ -278,7 +280,8 @@ def _snapshots(
     shape = shape or array.shape[1:-1]
     if math.prod(shape) != math.prod(array.shape[1:-1]) or len(shape) > 3 or array.shape[-1] > 3:
         raise ValueError(
-            f"A sample of shape {array.shape[1:]} does not fit a lattice of {shape} sites, in up to 3 dimensions."
+            f"A sample of shape {array.shape[1:]} does not fit a lattice of {shape} sites, in up to"
+            " 3 dimensions."
         )
     components = array.shape[-1:] if array.shape[-1] > 1 else ()
     array = array.reshape(len(array), *shape, *components)
@@ -298,7 +301,8 @@ def _frames(
     shape = shape or array.shape[2:]
     if len(shape) not in (1, 2) or array[0].size % math.prod(shape):
         raise ValueError(
-            f"World lines need the axes (sample, time, y, x), not {array.shape}. For flat rows, give {option('lattice')}."
+            f"World lines need the axes (sample, time, y, x), not {array.shape}. For flat rows,"
+            f" give {option('lattice')}."
         )
     array = array.reshape(len(array), -1, *(1, *shape)[-2:])
     if kind == "frames":

@@ -35,8 +35,7 @@ def orientation(arrays: list[np.ndarray], count: int | None, size: int | None) -
             and (
                 size is None
                 or values in (size, 2 * size, 3 * size)
-                or views[0].shape[2:]
-                and math.prod(views[0].shape[2:]) == size
+                or (views[0].ndim > 2 and math.prod(views[0].shape[2:]) == size)
             )
         )
 
@@ -52,7 +51,8 @@ def orientation(arrays: list[np.ndarray], count: int | None, size: int | None) -
         ]
         shapes = " and ".join(map(str, list(dict.fromkeys(array.shape for array in arrays))[:3]))
         raise ValueError(
-            f"Data of shape {shapes} do not hold {' with '.join(filter(None, wanted)) or 'samples of one shape'}."
+            f"Data of shape {shapes} do not hold"
+            f" {' with '.join(filter(None, wanted)) or 'samples of one shape'}."
         )
     if len(possible) > 1 and len(np.unique(probe(first))) > FEW_VALUES:
         stacks = {
@@ -78,9 +78,7 @@ def _by_shape(arrays: list[np.ndarray]) -> str | None:
         return (
             "columns"
             if shape[0] == shape[1]
-            or shape[1:-1] == (shape[2],) * (len(shape) - 2)
-            and len(shape) > 3
-            and shape[0] <= 3
+            or (shape[1:-1] == (shape[2],) * (len(shape) - 2) and len(shape) > 3 and shape[0] <= 3)
             else "rows"
         )
     # Rows are the custom. Doubt it where they are more alike than neighbouring sites are.

@@ -117,7 +117,8 @@ def read_data(
     for file, part in zip(files, parts, strict=True):
         if part.shape[1:] != parts[0].shape[1:]:
             raise ValueError(
-                f"Samples have the shape {parts[0].shape[1:]} in {files[0]}, but {part.shape[1:]} in {file}."
+                f"Samples have the shape {parts[0].shape[1:]} in {files[0]}, but {part.shape[1:]}"
+                f" in {file}."
             )
     counts = [len(part) for part in parts]
     columns = _stored_columns(sources, files, counts, taken)
@@ -136,9 +137,7 @@ def read_data(
         notes += (
             [] if label is not None else [f"The labels were taken from {_in_words(label_name)}."]
         )
-    group_name = (
-        first_of(names.GROUPS, columns) if group is None else _required(group, columns, "group")
-    )
+    group_name = _group_name(columns, group)
     groups = columns.pop(group_name) if group_name else None
     if (
         len(pooled := set(columns.get("name", ()))) > 1
@@ -206,10 +205,9 @@ def _relabelled(
         )
         dataset, phases = dataset.drop_vars(name), tidy_labels(columns[name])
     dataset = dataset.drop_vars("phase", errors="ignore").assign_coords(phase=("sample", phases))
-    name = first_of(names.GROUPS, columns) if group is None else _required(group, columns, "group")
-    if name not in (None, "group"):
-        dataset = dataset.drop_vars([name, "group"], errors="ignore").assign_attrs(grouped_by=name)
-        dataset = dataset.assign_coords(group=("sample", group_column(columns[str(name)])))
+    if (by := _group_name(columns, group)) and by != "group":
+        dataset = dataset.drop_vars([by, "group"], errors="ignore").assign_attrs(grouped_by=by)
+        dataset = dataset.assign_coords(group=("sample", group_column(columns[by])))
     return dataset
 
 
@@ -235,7 +233,9 @@ def _data_files(path: Path, by_folder: bool, label_file: Path | None) -> list[Pa
     files = [file for file in files if not (label_file and file.samefile(label_file))]
     if not 1 <= len(files) <= MAX_FILES:
         raise ValueError(
-            f"{path} holds {len(files):,} data files ({', '.join(sorted(_SUFFIXES - {'.pkl', '.pickle'}))}); it must hold 1 to {MAX_FILES:,}."
+            f"{path} holds {len(files):,} data files"
+            f" ({', '.join(sorted(_SUFFIXES - {'.pkl', '.pickle'}))}); it must hold 1 to"
+            f" {MAX_FILES:,}."
         )
     # run2 before run10, as a list of labels would have them.
     return sorted(
@@ -317,13 +317,14 @@ def _stored_columns(
                     f"{file} has {count:,} samples, but {len(column):,} values of {name}."
                 )
         tables.append(table)
+    found = (find(name, table) for table in tables[:50] for name in (*taken, *names.LABELS[:-1]))
+    needed = set(filter(None, found))
     for file, table in zip(files, tables, strict=True):
-        for name in {
-            find(name, other) for other in tables[:50] for name in (*taken, *names.LABELS[:-1])
-        } - {None}:
+        for name in needed:
             if find(name, table) is None:
                 raise ValueError(
-                    f"{file} has no {name}, as the other files do. Move it out of the folder, or add it."
+                    f"{file} has no {name}, as the other files do. Move it out of the folder, or"
+                    " add it."
                 )
     shared = [name for name in tables[0] if all(find(name, table) is not None for table in tables)]
     joined = {
@@ -336,9 +337,14 @@ def _required(name: object, columns: Columns, role: str) -> str:
     found = find(name, columns)
     if found is None:
         raise ValueError(
-            f"There is no column, array or file {str(name)!r} to use as the {role}. The data have {listed(columns)}."
+            f"There is no column, array or file {str(name)!r} to use as the {role}. The data have"
+            f" {listed(columns)}."
         )
     return found
+
+
+def _group_name(columns: Columns, group: object) -> str | None:
+    return first_of(names.GROUPS, columns) if group is None else _required(group, columns, "group")
 
 
 def _label_name(columns: Columns, label: object, where: object) -> str:
@@ -362,8 +368,9 @@ def _label_name(columns: Columns, label: object, where: object) -> str:
     likely = [name for name in likely if name not in ("name", "folder")] or likely
     if len(likely) != 1:
         raise ValueError(
-            f"{where} does not say which values are the labels; beside the features it has {listed(columns)}. Name a "
-            f"column, an array or a file with {option('label')}, or give windows such as --window 'ordered:T<2'."
+            f"{where} does not say which values are the labels; beside the features it has"
+            f" {listed(columns)}. Name a column, an array or a file with {option('label')}, or give"
+            " windows such as --window 'ordered:T<2'."
         )
     return likely[0]
 
@@ -381,7 +388,8 @@ def _sort_columns(
 ) -> tuple[Columns, Columns]:
     """The parameters, which were set, and the observables, which were measured."""
     files = np.repeat(np.arange(len(counts)), counts)
-    parameters, observables = {name: columns[name] for name in wanted}, {}
+    parameters = {name: columns[name] for name in wanted}
+    observables: Columns = {}
     for name, values in columns.items():
         skipped = name.casefold() in (
             *names.COUNTERS,

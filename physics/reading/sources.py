@@ -148,7 +148,8 @@ def _numpy_arrays(path: Path) -> dict[str, np.ndarray]:
         with zipfile.ZipFile(path) as archive:
             if not all(name.endswith(".npy") for name in archive.namelist()):
                 raise ValueError(
-                    f"{path} is a spreadsheet or an archive, not an .npz file. Save it as CSV, or unpack it."
+                    f"{path} is a spreadsheet or an archive, not an .npz file. Save it as CSV, or"
+                    " unpack it."
                 )
             size = sum(member.file_size for member in archive.infolist())
     require_memory(2 * size, f"Reading {path}", "Save it as netCDF, which is read in pieces.")
@@ -190,22 +191,17 @@ def _from_arrays(
         and arrays[name].ndim > 1
         and arrays[name].shape[1:] == arrays[largest[0]].shape[1:]
     ]
-    name = (
-        find(features, arrays)
-        if features is not None
-        else largest[0]
-        if len({*largest, *rivals}) == 1
-        else None
-    )
-    if name is None:
+    obvious = largest[0] if len({*largest, *rivals}) == 1 else None
+    chosen = obvious if features is None else find(features, arrays)
+    if chosen is None:
         shapes = listed(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
         raise ValueError(
             f"Name the array of samples in {path} with {option('features')}. It holds {shapes}."
         )
-    inputs, samples = arrays.pop(name), None
+    inputs, samples = arrays.pop(chosen), None
     if isinstance(inputs, xr.DataArray):
         inputs, samples = _by_dimension(inputs, arrays, taken)
-    basis = arrays.pop(find("basis", arrays), None)
+    basis = arrays.pop(key) if (key := find("basis", arrays)) else None
     stored = {
         name: np.asarray(array)
         for name, array in arrays.items()

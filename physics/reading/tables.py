@@ -125,7 +125,7 @@ def _take_header(
     typical: list[list[str]],
     width: int,
 ) -> list[str]:
-    """Remove the titles and the header from ``lines``. Returns the header, or [] if there is none."""
+    """Remove the titles and the header from ``lines``. Returns the header, or []."""
     numbers = min(map(_numbers, typical[-3:]))
     header: list[str] = []
     text = None

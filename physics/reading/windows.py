@@ -46,7 +46,7 @@ def conditions(window: str) -> list[tuple[str, str, float]]:
 
 def window_pairs(windows: Windows | None) -> list[tuple[str, str]]:
     """The windows as pairs (phase, window). A phase may have several."""
-    return list(windows.items() if isinstance(windows, Mapping) else windows or ())  # type: ignore[arg-type]
+    return list(windows.items() if isinstance(windows, Mapping) else windows or ())
 
 
 def window_parameters(windows: Windows | None) -> list[str]:

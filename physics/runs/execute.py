@@ -19,7 +19,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 def available_cores() -> int:
-    """The cores that this process may use, allowing for a batch system's or a container's limits."""
+    """The cores that this process may use, within a batch system's or a container's limits."""
     return int(loky.cpu_count())
 
 

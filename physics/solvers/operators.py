@@ -1,6 +1,6 @@
 """The three kinds of matrix that the solvers multiply by."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
@@ -30,7 +30,7 @@ class SparseRows(NamedTuple):
     indptr: np.ndarray
 
 
-Operator = SpinFlips | SparseRows | LinearOperator
+Operator: TypeAlias = SpinFlips | SparseRows | LinearOperator
 
 
 def dimension(operator: Operator) -> int:

@@ -117,7 +117,7 @@ def _checked(matrix: Any, levels: Levels, densities: np.ndarray, count: int) -> 
         if len(chosen) < count:
             raise ConvergenceError(f"Only {len(chosen)} of {count} states were found.")
         copies = np.abs(energies[chosen, None] - energies) < _DEGENERATE * width
-        degenerate |= np.count_nonzero(copies) > count
+        degenerate |= bool(np.count_nonzero(copies) > count)
         chosen_energies.append(energies[chosen])
         chosen_vectors.append(vectors[chosen])
     energies, vectors = np.concatenate(chosen_energies), np.concatenate(chosen_vectors)

@@ -191,7 +191,7 @@ def as_hamiltonian(
         if source.basis is not None:
             projector, sites = quspin_expansion(source.basis)
         source = source if isinstance(source, LinearOperator) else source.tocsr()
-    shape = getattr(source, "shape", ())
+    shape: tuple[int, ...] = getattr(source, "shape", ())
     if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 2:
         raise ValueError(
             "The Hamiltonian must be a square array, sparse matrix, LinearOperator or QuSpin "

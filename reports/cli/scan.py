@@ -45,25 +45,24 @@ def scan(
     from phaselens.reports import scans
 
     options.require_vacant((output / name for name in _FILES), overwrite)
+    data = reading.pop("data")
+    reading["parameters"] += tuple(filter(None, (along, by)))
     if confusion:
         if along is None or also or reading["windows"] or reading["label"]:
             raise ValueError("--confusion needs --along, and takes no --label, --window or --also.")
-        dataset = options.read(
-            **reading | {"parameters": (*reading["parameters"], along)}, labelled=False
-        )
+        dataset = options.read(data, **reading, labelled=False)
         curve = interpret.learning_by_confusion(dataset, along, model=model, seed=seed)
         click.echo(scans.write_confusion(curve, output, overwrite))
         return
-    reading["parameters"] += tuple(filter(None, (along, by)))
     found = [
         interpret.scan(
-            options.read(**reading | {"data": data}),
+            options.read(each, **reading),
             options.chosen_model(model),
             phase=phase,
             along=along,
             by=by,
             seed=seed,
         )
-        for data in (reading["data"], *also)
+        for each in (data, *also)
     ]
     click.echo(scans.write_scans(found, output, overwrite))

@@ -1,7 +1,7 @@
 """A paper's numbers and claims beside ours."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -20,7 +20,7 @@ class Claim(NamedTuple):
     why: str = ""
 
 
-def estimates(values: Mapping[object, Estimate], dim: str) -> xr.DataArray:
+def estimates(values: Mapping[Any, Estimate], dim: str) -> xr.DataArray:
     """Label some estimates along a dimension."""
     labels = [(dim, list(values)), ("estimate", list(Estimate._fields))]
     return xr.DataArray(np.array(list(values.values())), labels)

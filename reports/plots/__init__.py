@@ -1,1 +1,1 @@
-"""Plots. Each takes a labelled array and an optional ``ax``, computes nothing, and returns the axes."""
+"""Plots. Each draws a labelled array on an optional ``ax``, and computes nothing."""

@@ -14,7 +14,8 @@ def plot_accuracy(accuracy: xr.DataArray, ax: Axes | None = None, **style: Any) 
     """Accuracies with their intervals along one coordinate, such as a learning curve."""
     ax = axes_or_new(ax)
     (along,) = set(accuracy.dims) - {"estimate"}
-    ax.errorbar(accuracy[along], *bars(accuracy), **{"marker": "o"} | style)
+    style.setdefault("marker", "o")
+    ax.errorbar(accuracy[along], *bars(accuracy), **style)
     ax.set(xlabel=label_of(along), ylabel="held-out accuracy")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
@@ -27,9 +28,8 @@ def plot_phase_probability(
     ax = axes_or_new(ax)
     (along,) = curve["probability"].dims
     curve = curve.dropna(along, subset=["probability"])
-    drawn = ax.errorbar(
-        curve[along], curve["probability"], curve["error"], **{"marker": "o"} | style
-    )
+    style.setdefault("marker", "o")
+    drawn = ax.errorbar(curve[along], curve["probability"], curve["error"], **style)
     if crossing is not None and crossing.status == "one":
         edges = crossing.value - crossing.error, crossing.value + crossing.error
         ax.axvspan(*edges, color=drawn[0].get_color(), alpha=0.2, linewidth=0)

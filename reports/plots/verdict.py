@@ -1,5 +1,7 @@
 """A model's output against the candidate observables."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -37,7 +39,12 @@ def plot_decision(
     for index, name in enumerate((points.attrs["negative"], points.attrs["positive"])):
         if phase in (None, name):
             own = points.isel(sample=phases == name)
-            style = {"color": f"C{index}", "marker": MARKERS[index], "linewidths": 0, "alpha": 0.5}
+            style: dict[str, Any] = {
+                "marker": MARKERS[index],
+                "linewidths": 0,
+                "alpha": 0.5,
+                "color": f"C{index}",
+            }
             ax.scatter(
                 own[observable], own["decision"], 5, label=literal(name), rasterized=True, **style
             )

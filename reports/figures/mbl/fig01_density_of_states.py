@@ -5,9 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.physics import ising_chain
-from phaselens.reports import (
-    paper_figure,
-)
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
 

@@ -5,9 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import DualSVM
-from phaselens.reports import (
-    paper_figure,
-)
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import MARKERS

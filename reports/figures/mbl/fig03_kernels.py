@@ -5,10 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import Estimate
-from phaselens.reports import (
-    paper_figure,
-    plot_accuracy,
-)
+from phaselens.reports import paper_figure, plot_accuracy
 from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
@@ -81,7 +78,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"{value.sel(kernel='2'):.2%} to {value.sel(kernel='6'):.2%}",
             samples,
             bool(value.sel(kernel="6") > value.sel(kernel="2")),
-            "A higher degree makes the kernel between two localized states vanish faster, so it needs more samples.",
+            "A higher degree makes the kernel between two localized states vanish faster, so it"
+            " needs more samples.",
         ),
         Claim(
             "RBF kernel",

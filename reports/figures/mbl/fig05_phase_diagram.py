@@ -4,9 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.reports import (
-    paper_figure,
-)
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim, estimates
 from phaselens.reports.figures.mbl import models, transition
 from phaselens.reports.figures.mbl.plans import MIDDLE
@@ -60,7 +58,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
     rise, error = transition.rise(own)
     alone = [transition.rise(own.sel(trained_at=energy), "control") for energy in own["trained_at"]]
     best = float(own["control_accuracy"].sel(estimate="value").max())
-    why = "Our RBF model reads the IPR at either energy density, and the IPR itself carries the dependence on ε."
+    why = (
+        "Our RBF model reads the IPR at either energy density, and the IPR itself carries the"
+        " dependence on ε."
+    )
     return [
         Claim(
             "δJ* from the lowest ε to the highest",

@@ -5,10 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import Estimate
-from phaselens.reports import (
-    paper_figure,
-    plot_accuracy,
-)
+from phaselens.reports import paper_figure, plot_accuracy
 from phaselens.reports.figures.comparison import Claim, estimates
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations

@@ -4,10 +4,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import quadratic_form, weight_statistics
-from phaselens.reports import (
-    paper_figure,
-    plot_weight_histogram,
-)
+from phaselens.reports import paper_figure, plot_weight_histogram
 from phaselens.reports.figures.comparison import Claim
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
@@ -38,8 +35,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
     samples, states = result.attrs["samples"], result.sizes["basis"]
     mean, off = float(result["diagonal_mean"]), float(result["off_diagonal_mean"])
     rule = (
-        f"The weights must sum to zero (ours: {result['total']:.0e}), so at L = 12 a mean w_ii of 22.15 "
-        "forces a mean w_ij of −1.1e-2. No correct fit gives both of the paper's means."
+        f"The weights must sum to zero (ours: {result['total']:.0e}), so at L = 12 a mean w_ii of"
+        " 22.15 forces a mean w_ij of −1.1e-2. No correct fit gives both of the paper's means."
     )
     return [
         Claim(

@@ -6,10 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from phaselens.interpret import DualSVM
-from phaselens.reports import (
-    paper_figure,
-    plot_phase_probability,
-)
+from phaselens.reports import paper_figure, plot_phase_probability
 from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
@@ -77,7 +74,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
                 f"{own['crossing']:.2f} ± {own['crossing_error']:.2f}",
                 f"{own['count'].max():.0f} realizations per point",
                 bool(abs(own["crossing"] - crossing) <= width + 2 * own["crossing_error"]),
-                "The crossing depends on where in the gap between the training windows the margin falls.",
+                "The crossing depends on where in the gap between the training windows the margin"
+                " falls.",
             )
         )
     return found

@@ -4,9 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.reports import (
-    paper_figure,
-)
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.mbl.plans import SCALES
@@ -64,7 +62,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
                 f"by {growth:.2f} ± {error:.2f}",
                 f"{strong['count'].min():.0f} realizations or more",
                 growth < 2 * error + 0.1 * float(strong[name][0]),
-                "Each added spin is dressed by the field, which multiplies the IPR by a factor below 1.",
+                "Each added spin is dressed by the field, which multiplies the IPR by a factor"
+                " below 1.",
             )
         )
     return found

@@ -4,9 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.reports import (
-    paper_figure,
-)
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim
 from phaselens.reports.figures.mbl import transition
 from phaselens.reports.figures.simulations import Simulations

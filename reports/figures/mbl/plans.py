@@ -19,7 +19,7 @@ class Effort(NamedTuple):
     test: int
     scan: int
     points: int = 26
-    count: int = 1  # neighbouring states per target, in training and testing
+    neighbours: int = 1  # states per target, in training and testing
     all_energies: bool = True
 
 
@@ -30,8 +30,8 @@ SCALES = {
         8: _PUBLISHED,
         10: _PUBLISHED,
         12: _PUBLISHED,
-        14: Effort(450, 60, 150, points=11, count=10),
-        16: Effort(12, 4, 24, points=6, count=40, all_energies=False),
+        14: Effort(450, 60, 150, points=11, neighbours=10),
+        16: Effort(12, 4, 24, points=6, neighbours=40, all_energies=False),
     },
     "paper": dict.fromkeys((8, 10, 12, 14), _PUBLISHED),
 }
@@ -51,14 +51,16 @@ def plans(scale: str) -> dict[str, SpinEnsemble]:
                 disorder=windows,
                 energy_densities=np.array(energies) / 60,
                 realizations=realizations,
-                count=effort.count,
+                count=effort.neighbours,
             )
         found[f"ising-{size}-scan"] = SpinEnsemble(
             "ising",
             size=size,
-            scan=np.linspace(0, 5, effort.points)
-            if effort.all_energies
-            else np.linspace(1, 3.5, effort.points),
+            scan=(
+                np.linspace(0, 5, effort.points)
+                if effort.all_energies
+                else np.linspace(1, 3.5, effort.points)
+            ),
             scan_realizations=effort.scan,
             energy_densities=ENERGIES if effort.all_energies else [MIDDLE],
         )

@@ -4,9 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.interpret import (
-    CNNClassifier,
-)
+from phaselens.interpret import CNNClassifier
 from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim
 from phaselens.reports.figures.qmc import models
@@ -67,7 +65,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
         float(result["operators"]) / 65,
         f"L = {result.attrs['size']}, β = {result.attrs['beta']:g}",
     )
-    why = f"The ratio is proportional to the string's length. At the paper's 5e4 operators it is {5e4 / 65:.0f}."
+    why = (
+        "The ratio is proportional to the string's length. At the paper's 5e4 operators it is"
+        f" {5e4 / 65:.0f}."
+    )
     return [
         Claim(
             "slices in the string over the 65 kept",

@@ -4,12 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.interpret import (
-    accuracy,
-    crossing,
-    phase_probability,
-    scan,
-)
+from phaselens.interpret import accuracy, crossing, phase_probability, scan
 from phaselens.reports import paper_figure, plot_phase_probability
 from phaselens.reports.figures.comparison import Claim, estimates
 from phaselens.reports.figures.qmc import models
@@ -44,10 +39,14 @@ def compute(data: Simulations) -> xr.Dataset:
     control = scan(models.frames(data, "mott", 64), "cnn").window_control
     if control is None:
         raise ValueError("The training windows have too few points to be halved.")
-    samples = f"L = {train.attrs['size']}, β = {train.attrs['beta']:g}; {train.sizes['sample']:,} train, {deep.sum():,} test"
+    samples = (
+        f"L = {train.attrs['size']}, β = {train.attrs['beta']:g}; {train.sizes['sample']:,} train,"
+        f" {deep.sum():,} test"
+    )
     return (
         xr.concat(curves, by_slices["slices"])
-        .assign(accuracy=by_slices, **shares.data_vars)
+        .assign(accuracy=by_slices)
+        .assign(shares)
         .assign(control.rename(crossing="control", error="control_error"))
         .assign_attrs(phase="superfluid", samples=samples, outcome=control.attrs["outcome"])
     )
@@ -75,7 +74,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
     # The area under 4 P (1 − P) is the width of a logistic step.
     p, step = result["probability"], float(np.diff(result["t"]).mean())
     width = 4 * step * (p * (1 - p)).sum("t").to_numpy()
-    error = 4 * step * np.sqrt((((1 - 2 * p) * result["error"]) ** 2).sum("t")).to_numpy()
+    error = 4 * step * np.sqrt((((1 - 2 * p) * result["error"]) ** 2).sum("t").to_numpy())
     own = result.sel(slices=64)
     moved = " and ".join(
         f"{at:.4f} for a midpoint of {middle:.4f}"
@@ -112,7 +111,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"{moved}: a drift of {result['drift']:.2f} ± {result['drift_error']:.2f}",
             samples,
             result.attrs["outcome"] == "stays put",
-            "The network reads a quantity that varies smoothly through t_c, so it crosses near the windows' midpoint.",
+            "The network reads a quantity that varies smoothly through t_c, so it crosses near the"
+            " windows' midpoint.",
         ),
         Claim(
             "what it reads, in logits",

@@ -5,11 +5,7 @@ import xarray as xr
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from phaselens.interpret import (
-    CNNClassifier,
-    confused_region,
-    phase_probability,
-)
+from phaselens.interpret import CNNClassifier, confused_region, phase_probability
 from phaselens.physics import summarize
 from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim
@@ -69,10 +65,14 @@ def compute(data: Simulations) -> xr.Dataset:
         name: measured.sel(quantity=name, drop=True)
         for name in ("superfluid_density", "structure_factor")
     }
-    samples = f"L = {grid.attrs['size']}, β = {grid.attrs['beta']:g}; {train.sizes['sample']:,} train, {int(third['count'].max())} per point"
+    samples = (
+        f"L = {grid.attrs['size']}, β = {grid.attrs['beta']:g}; {train.sizes['sample']:,} train,"
+        f" {int(third['count'].max())} per point"
+    )
     return (
         xr.concat(tables, xr.DataArray(list(sizes), dims="slices"))
-        .assign(three_class=third["probability"], **order, **shares.data_vars)
+        .assign(order | {"three_class": third["probability"]})
+        .assign(shares)
         .assign_attrs(samples=samples)
     )
 
@@ -102,7 +102,8 @@ def draw(result: xr.Dataset) -> Figure:
     for marker, colour, (phase, block) in zip(
         MARKERS, ("C1", "C0", "C2"), BLOCKS.items(), strict=False
     ):
-        diagram.scatter(*np.meshgrid(*block), 10, colour, marker, label=phase)
+        t, mu = np.meshgrid(*block)
+        diagram.scatter(t, mu, s=10, c=colour, marker=marker, label=phase)
     diagram.plot(*np.transpose(PATH), "k")
     diagram.set(
         xlabel="t/V", ylabel="μ/V", title="phases from $ρ_s$ and S(Q); training points; the path"
@@ -161,7 +162,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
             why,
         )
 
-    band = "The network is confused only where S(Q) lies midway between the two trained phases, which is part of the supersolid."
+    band = (
+        "The network is confused only where S(Q) lies midway between the two trained phases, which"
+        " is part of the supersolid."
+    )
     return [
         Claim(
             "solid to superfluid at μ/V = 4.5",

@@ -4,9 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.interpret import (
-    CNNRegressor,
-)
+from phaselens.interpret import CNNRegressor
 from phaselens.physics import batches, estimate_winding
 from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim
@@ -36,9 +34,11 @@ def compute(data: Simulations) -> xr.Dataset:
             [estimate_winding(block) for block in batches(test["frames"].data)]
         ).T
         guesses = {
-            "CNN": CNNRegressor()
-            .fit(train["frames"], train["winding_squared"])
-            .predict(test["frames"]),
+            "CNN": (
+                CNNRegressor()
+                .fit(train["frames"], train["winding_squared"])
+                .predict(test["frames"])
+            ),
             "direct estimate": first**2 + first * second + second**2,
             "constant": np.full(len(truth), float(train["winding_squared"].median())),
         }
@@ -62,7 +62,10 @@ def compute(data: Simulations) -> xr.Dataset:
                 variables, {"method": list(guesses), "exact": exact, "moment": ["mean", "error"]}
             )
         )
-    samples = f"L = {run.attrs['size']}, β = {run.attrs['beta']:g}; {train.sizes['sample']:,} train, {len(truth):,} test"
+    samples = (
+        f"L = {run.attrs['size']}, β = {run.attrs['beta']:g}; {train.sizes['sample']:,} train,"
+        f" {len(truth):,} test"
+    )
     return xr.concat(tables, xr.DataArray(list(sizes), dims="slices")).assign_attrs(samples=samples)
 
 
@@ -106,7 +109,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
     def listed(rows: np.ndarray) -> str:
         return ", ".join(f"{mean:.2f} ± {error:.2f}" for mean, error in rows)
 
-    why = "Winding is a sum of hops over every time channel, and a first layer that mixes the channels into 16 cannot count them."
+    why = (
+        "Winding is a sum of hops over every time channel, and a first layer that mixes the"
+        " channels into 16 cannot count them."
+    )
     return [
         Claim(
             f"the CNN's mean error in W², {each}",
