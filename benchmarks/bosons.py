@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np

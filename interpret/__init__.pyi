@@ -6,6 +6,7 @@ from .boundaries import phase_boundary as phase_boundary
 from .boundaries import phase_probability as phase_probability
 from .cnn.estimators import CNNClassifier as CNNClassifier
 from .cnn.estimators import CNNRegressor as CNNRegressor
+from .confusion import learning_by_confusion as learning_by_confusion
 from .estimates import Estimate as Estimate
 from .estimates import accuracy as accuracy
 from .explanation import Contrast as Contrast
@@ -14,7 +15,6 @@ from .features import Monomials as Monomials
 from .features import PowerSpectrum as PowerSpectrum
 from .features import UniformScaler as UniformScaler
 from .scans import Scan as Scan
-from .scans import learning_by_confusion as learning_by_confusion
 from .shapley.channels import hidden_channels as hidden_channels
 from .shapley.values import shap_values as shap_values
 from .shapley.values import to_shap as to_shap

@@ -107,6 +107,11 @@ class Output:
         if not np.isfinite(raw).all():
             raise ValueError("The model returned a NaN or an infinity.")
         if self.from_probabilities:
+            if raw.min() < -1e-6 or raw.max() > 1 + 1e-6:
+                raise ValueError(
+                    "The model's outputs lie from 0 to 1 on most samples, as probabilities do, but "
+                    "not on all. If they are scores, have it return one column for each class."
+                )
             floor = self._floor
             raw = (
                 np.log(raw.clip(floor))

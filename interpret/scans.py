@@ -1,19 +1,16 @@
 """Scan a model along the physical parameters, and test whether the boundary is the model's own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from scipy.signal import find_peaks
 
 from phaselens.interpret.boundaries import MAX_POINTS, Crossing, crossing, phase_probability
-from phaselens.interpret.estimates import Estimate, above_threshold
-from phaselens.interpret.samples import Samples, checked_samples, split_groups
-from phaselens.interpret.training import fit, held_out_accuracy, predictions, unfitted_model
-from phaselens.physics.checks import whole_number
-from phaselens.physics.dataset import parameter_names
+from phaselens.interpret.estimates import above_threshold
+from phaselens.interpret.samples import Samples
+from phaselens.interpret.training import fit, predictions
+from phaselens.physics.dataset import parameter_names, parameter_values
 
 _CONTROL_SAMPLES = 3000
 
@@ -42,10 +39,7 @@ def scan_axes(
     """The parameter that best tells the phases apart and one other that varies, if any does."""
     names = parameter_names(samples.dataset)
     for name in filter(None, (along, by)):
-        if name not in names:
-            raise ValueError(
-                f"The dataset has no parameter {name!r}. It has {', '.join(names) or 'none'}."
-            )
+        parameter_values(samples.dataset, name)
     rows = samples.unlabelled if len(samples.unlabelled) else samples.labelled
     varying = {
         name: count
@@ -169,69 +163,4 @@ def window_control(
         },
         {"windows": ["lower halves", "upper halves"]},
         {"outcome": outcome},
-    )
-
-
-def learning_by_confusion(
-    dataset: xr.Dataset, along: str, *, model: Any = None, points: int = 15, seed: int = 0
-) -> xr.Dataset:
-    """Look for a transition without labels (van Nieuwenburg, Liu and Huber, arXiv:1610.02048).
-
-    For each trial boundary, a model learns to tell the samples below it from those above. Its
-    held-out ``accuracy`` has a peak at a true transition, between the trivial ones at the ends.
-    The attribute ``peak`` is the trial with the best accuracy among the interior maxima that are
-    clearly above the ``baseline`` of guessing the larger side, or None. ``peak_error`` covers
-    the neighbouring trials that do as well.
-    """
-    if along not in parameter_names(dataset):
-        raise ValueError(
-            f"The dataset has no parameter {along!r}. It has"
-            f" {', '.join(parameter_names(dataset)) or 'none'}."
-        )
-    values, rng = dataset[along].to_numpy(), np.random.default_rng(seed)
-    levels = np.unique(values)
-    if len(levels) < 6:
-        raise ValueError(
-            f"Learning by confusion needs at least 6 values of {along}, not {len(levels)}."
-        )
-    cuts = np.unique(
-        np.linspace(2, len(levels) - 2, whole_number("points", points, 3, 60)).round().astype(int)
-    )
-    trials = (levels[cuts - 1] + levels[cuts]) / 2
-
-    sides = np.where(values < trials[len(trials) // 2], "below", "above")
-    middle = checked_samples(dataset.assign_coords(phase=("sample", sides)))
-    # One split for all trials, even across the parameter, so that neighbours can be compared.
-    rows = middle.at_most(middle.labelled, 2 * _CONTROL_SAMPLES, rng)
-    # Where each value is one group, a coarser binning keeps two groups in every bin.
-    bins = np.searchsorted(trials, values[rows])
-    if pd.Series(middle.group[rows]).groupby(bins).nunique().min() < 2:
-        bins = np.searchsorted(trials[[0, -1]], values[rows])
-    train, test = (rows[part] for part in split_groups(bins, middle.group[rows], rng))
-    template = unfitted_model(model, middle, train, rng, seed)
-    scores, baseline = [], []
-    for trial in trials:
-        samples = replace(middle, label=(values < trial).astype(int))
-        scores.append(held_out_accuracy(fit(template, samples, train), samples, test, rng))
-        baseline.append(np.bincount(samples.label[test]).max() / len(test))
-    accuracy, low, _ = np.array(scores).T
-    peaks = [
-        index for index in find_peaks(accuracy, prominence=0.02)[0] if low[index] > baseline[index]
-    ]
-    best = max(peaks, key=lambda index: accuracy[index], default=None)
-    if best is not None:
-        # The unbroken run of trials round the peak that are within its interval.
-        runs = np.cumsum(np.diff(accuracy >= low[best], prepend=False))
-        alike = trials[runs == runs[best]]
-    return xr.Dataset(
-        {"accuracy": ((along, "estimate"), np.array(scores)), "baseline": (along, baseline)},
-        {along: trials, "estimate": list(Estimate._fields)},
-        (
-            {"peak": None}
-            if best is None
-            else {
-                "peak": float(trials[best]),
-                "peak_error": float(np.gradient(trials)[best] / 2 + np.ptp(alike) / 2),
-            }
-        ),
     )

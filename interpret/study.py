@@ -205,9 +205,16 @@ def _check_against_memorising(
         f" The accuracy given is that of a retrained copy that did not. {advice}"
     )
     result.accuracy = honest
-    if _accuracy(copy, rng, level, balanced=True).low <= 1 / len(samples.phases):
+    balanced = _accuracy(copy, rng, level, balanced=True)
+    if balanced.low <= 1 / len(samples.phases):
         for each in result.contrasts:
-            each.verdict = replace(each.verdict, status="nothing", observables=[], tied_with=[])
+            each.verdict = replace(
+                each.verdict,
+                status="nothing",
+                balanced_accuracy=balanced,
+                observables=[],
+                tied_with=[],
+            )
 
 
 def _scan(

@@ -52,7 +52,8 @@ def predictions(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
     return model.predict(samples.inputs[rows] if is_cnn(model) else samples.flat(rows))
 
 
-def _is_right(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
+def is_right(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
+    """Whether a model from :func:`fit` gives each row its label."""
     return predictions(model, samples, rows) == np.array(samples.phases)[samples.label[rows]]
 
 
@@ -60,7 +61,7 @@ def held_out_accuracy(
     model: Any, samples: Samples, rows: np.ndarray, rng: np.random.Generator
 ) -> Estimate:
     """The accuracy of a model from :func:`fit`."""
-    return Bootstrap(samples.group[rows], rng).accuracy(_is_right(model, samples, rows))
+    return Bootstrap(samples.group[rows], rng).accuracy(is_right(model, samples, rows))
 
 
 def named_model(name: str, samples: Samples, seed: int) -> Any:
@@ -111,7 +112,7 @@ def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator,
     bootstrap, everyone = Bootstrap(samples.group[validation], rng), np.ones(len(validation))
     best, record = choices[0], None
     for choice in choices:
-        right = _is_right(fit(choice, samples, inner), samples, validation).astype(float)
+        right = is_right(fit(choice, samples, inner), samples, validation).astype(float)
         if record is None or interval(bootstrap.mean(right - record, everyone)).low > 0.01:
             best, record = choice, right
         if record.mean() > 0.99:

@@ -89,6 +89,15 @@ def parameter_names(dataset: xr.Dataset) -> list[str]:
     ]
 
 
+def parameter_values(dataset: xr.Dataset, name: str) -> np.ndarray:
+    """One parameter's value for each sample."""
+    if name not in (names := parameter_names(dataset)):
+        raise ValueError(
+            f"The dataset has no parameter {name!r}. It has {', '.join(names) or 'none'}."
+        )
+    return dataset[name].to_numpy()
+
+
 def batches(array: Any, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Read ``rows`` of an array that may not fit in memory, some millions of numbers at a time."""
     rows = np.arange(len(array)) if rows is None else rows

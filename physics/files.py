@@ -54,12 +54,19 @@ def open_dataset(path: str | Path, *, partial: bool = False) -> xr.Dataset:
 
 
 def _open_with_xarray(path: Path, start: bytes) -> xr.Dataset:
-    options: dict[str, Any] = {"engine": "scipy" if start.startswith(b"CDF") else "h5netcdf"}
-    if path.is_dir():
-        # In format 2, xarray takes the fill value for "missing", and it is often a real 0.
-        options = {"engine": "zarr", "consolidated": False, "use_zarr_fill_value_as_mask": False}
+    source: Any = path
+    engine = "scipy" if start.startswith(b"CDF") else "h5netcdf"
     try:
-        dataset = xr.open_dataset(path, decode_timedelta=False, **options)
+        if path.is_dir():
+            # In format 2, xarray takes the fill value for "missing", and it is often a real 0.
+            # open_dataset accepts this option too, but does not pass it on.
+            engine, source = (
+                "store",
+                xr.backends.ZarrStore.open_group(
+                    path, consolidated=False, use_zarr_fill_value_as_mask=False
+                ),
+            )
+        dataset = xr.open_dataset(source, engine=engine, decode_timedelta=False)
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(
             f"{path} is not a phaselens store, a netCDF file or a Zarr group."

@@ -66,9 +66,14 @@ def write_confusion(curve: xr.Dataset, folder: Path, overwrite: bool) -> str:
     """Write the result of ``learning_by_confusion``, and return its finding."""
     (along,) = curve["baseline"].dims
     peak = curve.attrs["peak"]
-    line = f"The accuracy has no peak inside the range of {along}."
+    line = f"The accuracy has no clear peak inside the range of {along}."
     if peak is not None:
         line = f"The accuracy peaks at {along} = {peak:.4g} ± {curve.attrs['peak_error']:.2g}."
+    elif curve.attrs.get("clearance", 0) > 1:
+        line += (
+            f" A maximum at {curve.attrs['maximum']:.4g} stands {curve.attrs['clearance']:.1f} "
+            "errors clear, where 3 are needed. More samples would settle it."
+        )
     with paper_style():
         figure, ax = paper_figure()
         plot_accuracy(curve["accuracy"], ax, label="the model")

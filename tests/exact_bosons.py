@@ -8,7 +8,9 @@ from scipy.special import logsumexp
 STEPS = {"triangular": [(1, 0), (0, 1), (-1, 1)], "square": [(1, 0), (0, 1)]}
 
 
-def exact_averages(*, size, t, mu, beta, max_occupation, U=1.0, V=0.0, lattice="triangular", most=99):
+def exact_averages(
+    *, size, t, mu, beta, max_occupation, U=1.0, V=0.0, lattice="triangular", most=99
+):
     """The means per site, and W², over the states with at ``most`` so many bosons."""
     sites = list(product(range(size), repeat=2))
     bonds = [

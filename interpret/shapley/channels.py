@@ -9,7 +9,6 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from phaselens.interpret import modules
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation
 from phaselens.interpret.outputs import Output
 from phaselens.interpret.shapley.values import shap_values
@@ -39,6 +38,8 @@ def hidden_channels(
     Shapley ``importance`` on ``explained`` of the samples; and the ``accuracy_lost`` when the
     channel is switched off, by fixing it at its mean over the background.
     """
+    from phaselens.interpret import modules
+
     references, truth = np.asarray(background), np.asarray(in_positive_phase, dtype=bool)
     output = Output(model, references)
     if output.network is None or not (layers := modules.convolutions(output.network)):

@@ -76,7 +76,7 @@ def shap_values(
         )
     require_finite(inputs, "X")
     require_finite(references, "the background")
-    output = Output(model, references)
+    output = Output(model, np.concatenate([references[:200], inputs[:200]]))
     pair = choose_pair(output.classes, negative, positive)
     names, owner = _players(players, inputs.shape[1:])
     membership = scipy.sparse.csr_array(

@@ -16,6 +16,7 @@ from phaselens.physics import ConvergenceError
 
 WHOLE = 300  # a problem this small goes to cvxpy whole, with every bound
 _MAX_WORKING_SET = 6000
+_PATIENCE = 8  # rounds with no gain in the objective
 _SOLVER_SETTINGS = {
     "backend": "dense",
     "eps_abs": 1e-10,
@@ -48,6 +49,15 @@ class _Block(NamedTuple):
         change = self.kernel @ (self.y * (alpha - self.alpha))
         return self._replace(alpha=alpha, gradient=self.gradient - change)
 
+    def centred(self, imbalance: float) -> "_Block":
+        """The same problem about the samples' mean, if that lies far from the kernel's origin."""
+        diagonal, mean = self.kernel.diagonal(), self.kernel.mean(axis=1)
+        if not 0 < np.max(diagonal - 2 * mean + mean.mean()) < 0.01 * diagonal.min():
+            return self
+        gradient = self.gradient + imbalance * mean
+        kernel = self.kernel - mean - (mean - mean.mean())[:, None]
+        return self._replace(kernel=kernel, gradient=gradient - gradient.mean())
+
     def only(self, keep: np.ndarray) -> "_Block":
         return _Block(self.kernel[np.ix_(keep, keep)], *(values[keep] for values in self[1:]))
 
@@ -58,6 +68,7 @@ def _maximise(block: _Block, imbalance: float, *, bounded: bool) -> tuple[np.nda
     The variable is the step from the present α, α = block.alpha + unit * step, so that each
     round refines the last. ``unit`` gives the kernel a diagonal of one, whatever its scale.
     """
+    block = block.centred(imbalance)
     diagonal = block.kernel.diagonal()
     lengths = np.sqrt(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
     # The size of a typical α_i |x_i|: set by the margin, or by C if that is smaller.
@@ -145,7 +156,7 @@ def solve_dual(
     whole = len(y) <= WHOLE
     screened = screened and not whole
     alpha, gradient = screen.guess_alpha(gram, y, upper) if screened else (np.zeros(len(y)), y)
-    gap, may_restart = np.inf, upper.max() * gram.unit > 1e3
+    may_restart, objectives = upper.max() * gram.unit > 1e3, []
     for rounds in range(1, max_rounds + 1):
         work = gram.everyone
         if not whole:
@@ -183,8 +194,11 @@ def solve_dual(
         violation = floor.max() - ceiling.min()
         if gap <= tol and violation <= 10 * tol and abs(y @ alpha) <= tol * alpha.sum():
             return DualSolution(alpha, bias, objective, gap, rounds)
+        objectives.append(objective)
+        if len(objectives) - np.argmax(objectives) > _PATIENCE:
+            break
     raise ConvergenceError(
-        f"The dual did not converge in {max_rounds} rounds: the relative duality gap is "
+        f"The dual did not converge in {rounds} rounds: the relative duality gap is "
         f"{gap:.1e}, and tol is {tol:.1e}. C times the largest kernel value is "
         f"{upper.max() * gram.unit:.1e}; where the classes overlap, rounding errors grow with it. "
         "Lower C or gamma, or raise tol or max_iter."

@@ -269,6 +269,10 @@ def _snapshots(
     if vectors is not None:
         array = vectors
     elif shape is not None:
+        if array[0].size % math.prod(shape):
+            raise ValueError(
+                f"A sample of {array[0].size:,} values does not fit {math.prod(shape):,} sites."
+            )
         array = array.reshape(len(array), math.prod(shape), -1)
     elif array.ndim == 2 or array.shape[-1] > 3 or len(np.unique(kinds.probe(array))) <= 3:
         array = array[..., None]

@@ -32,9 +32,9 @@ def run_tasks(
     done: Callable[[Any], object],
 ) -> list[Any]:
     """Compute the tasks, and call ``done`` with each one's key as it finishes."""
-    graph, keys = {task.key: task for task in tasks}, [task.key for task in tasks]
     if scheduler is not None:
-        return _run_on_cluster(graph, keys, scheduler, done)
+        return _run_on_cluster(tasks, scheduler, done)
+    graph, keys = {task.key: task for task in tasks}, [task.key for task in tasks]
     report = Callback(posttask=lambda key, *_: done(key))
     with threadpool_limits(1), report:
         if workers == 1:
@@ -75,10 +75,18 @@ def _die_with(driver: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    # Set by each task, since a batch system's workers join at any time.
+    threadpool_limits(1)
+    return function(*arguments)
+
+
 def _run_on_cluster(
-    graph: dict[Any, Task], keys: list[Any], scheduler: Any, done: Callable[[Any], object]
+    tasks: Sequence[Task], scheduler: Any, done: Callable[[Any], object]
 ) -> list[Any]:
     from distributed import Client, as_completed
+
+    graph = {task.key: Task(task.key, _on_one_thread, task.func, *task.args) for task in tasks}
 
     client = (
         scheduler
@@ -86,8 +94,7 @@ def _run_on_cluster(
         else Client(scheduler, timeout=10, set_as_default=False)
     )
     try:
-        client.run(threadpool_limits, 1)
-        futures = client.get(graph, keys, sync=False)
+        futures = client.get(graph, list(graph), sync=False)
         for future, _ in as_completed(futures, with_results=True, loop=client.loop):
             done(future.key)
         return list(client.gather(futures))

@@ -67,7 +67,7 @@ def as_matrix(operator: Operator) -> Any:
 def multiply_subtract(operator: Operator, vector: np.ndarray, out: np.ndarray, beta: float) -> None:
     """``out = operator @ vector - beta * out``; compiled code gets the versions below."""
     out *= -beta
-    out += operator @ vector  # type: ignore[operator]
+    out += operator @ vector
 
 
 @overload(multiply_subtract, jit_options={"fastmath": True})

@@ -164,7 +164,9 @@ def test_chains_in_different_phases_are_reported_and_not_averaged():
     run["sweep_mean"].loc[{"quantity": "density"}] += 0.3 * (run.group == 1)
     with pytest.warns(physics.ChainWarning, match="chains disagree"):
         summary = summarize(run).isel(point=0)
-    assert summary["mean"].isnull().values.tolist() == (summary.quantity == "density").values.tolist()
+    assert (
+        summary["mean"].isnull().values.tolist() == (summary.quantity == "density").values.tolist()
+    )
 
 
 @pytest.mark.parametrize(

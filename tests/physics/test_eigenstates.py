@@ -133,7 +133,9 @@ def test_degenerate_levels_are_counted_and_reported():
     with pytest.warns(physics.DegeneracyWarning):
         found = eigenstates(scipy.sparse.diags_array(levels), [1.0], count=2, amplitudes=True)
     np.testing.assert_allclose(found.energy, 0.5, atol=1e-10)
-    np.testing.assert_allclose(found.amplitude.values @ found.amplitude.values.T, np.eye(2), atol=1e-8)
+    np.testing.assert_allclose(
+        found.amplitude.values @ found.amplitude.values.T, np.eye(2), atol=1e-8
+    )
 
 
 def test_a_bad_state_is_recomputed(monkeypatch):
@@ -146,7 +148,9 @@ def test_a_bad_state_is_recomputed(monkeypatch):
     chain = ising_chain(np.linspace(0.3, 2, 9))
     expected = eigenstates(chain, [0.9])
     monkeypatch.setattr(solve, "lanczos_levels", sloppy)
-    np.testing.assert_allclose(eigenstates(chain, [0.9]).probability, expected.probability, atol=1e-9)
+    np.testing.assert_allclose(
+        eigenstates(chain, [0.9]).probability, expected.probability, atol=1e-9
+    )
 
 
 def test_an_operator_that_cannot_reach_the_residual_raises():

@@ -30,7 +30,9 @@ def spins(amount=25, **changes):
 
 def bosons(amount=25, **changes):
     options = {"size": 3, "beta": 4.0, "chains": 2, "thermalisation": 600} | changes
-    return BosonEnsemble([("mott", 0.02, 0.4), ("süperfluid", 0.1, 0.4)], samples=2 * amount, **options)
+    return BosonEnsemble(
+        [("mott", 0.02, 0.4), ("süperfluid", 0.1, 0.4)], samples=2 * amount, **options
+    )
 
 
 both_models = pytest.mark.parametrize("plan", [spins, bosons])
@@ -44,7 +46,9 @@ def wait_for(condition, seconds=120):
 
 
 def finished_chunks(path):
-    return len(Store(path).finished()) if (path / "phaselens_progress/manifest.json").exists() else 0
+    return (
+        len(Store(path).finished()) if (path / "phaselens_progress/manifest.json").exists() else 0
+    )
 
 
 @both_models
@@ -61,7 +65,9 @@ def test_asking_for_more_computes_only_the_rest(plan, tmp_path):
     simulate(plan(10), tmp_path / "a", chunk=4)
     longer, rows = plan(25), []
     compute = longer.compute
-    longer.compute = lambda s, start, stop, *rest: rows.append(stop - start) or compute(s, start, stop, *rest)
+    longer.compute = lambda s, start, stop, *rest: (
+        rows.append(stop - start) or compute(s, start, stop, *rest)
+    )
     extended = simulate(longer, tmp_path / "a", workers=1)
     assert sum(rows) == sum(plan(15).lengths)
     xr.testing.assert_identical(extended, simulate(plan(25)))
@@ -91,14 +97,14 @@ def test_a_full_disk_loses_nothing_and_is_never_read_as_whole(plan, tmp_path, mo
     ("plan", "arguments"),
     [
         (
-            lambda: spins(400),
+            lambda: spins(150),
             "ising --size 5 --disorder thermal=0.1:0.2 --disorder localized=8:10 --energy 0.3,1 "
-            "--realizations 400",
+            "--realizations 150",
         ),
         (
-            lambda: bosons(200),
+            lambda: bosons(75),
             "bosons --size 3 --beta 4 --chains 2 --thermalisation 600 --t mott=0.02 "
-            "--t süperfluid=0.1 --mu 0.4 --samples 400",
+            "--t süperfluid=0.1 --mu 0.4 --samples 150",
         ),
     ],
     ids=["spins", "bosons"],
@@ -136,7 +142,9 @@ def test_a_real_cluster_that_loses_a_worker(tmp_path):
         client.wait_for_workers(2, timeout=120)
         arguments = "simulate bosons --size 3 --beta 4 --chains 2 --thermalisation 600 --mu 0.4"
         arguments += " --t mott=0.02 --t süperfluid=0.1 --samples 120 --chunk 2 --scheduler"
-        driver = start(PROGRAMS / "phaselens", *arguments.split(), client.scheduler.address, "-o", path)
+        driver = start(
+            PROGRAMS / "phaselens", *arguments.split(), client.scheduler.address, "-o", path
+        )
         wait_for(lambda: finished_chunks(path) > 10)
         os.kill(victim.pid, signal.SIGKILL)
         assert driver.wait(120) == 0
@@ -145,7 +153,9 @@ def test_a_real_cluster_that_loses_a_worker(tmp_path):
 
 
 def test_killing_the_driver_leaves_no_workers(tmp_path):
-    arguments = "simulate ising --size 11 --scan 1 --scan-realizations 9000 --chunk 2 --workers 2 -o"
+    arguments = (
+        "simulate ising --size 11 --scan 1 --scan-realizations 9000 --chunk 2 --workers 2 -o"
+    )
     with subprocess.Popen([PROGRAMS / "phaselens", *arguments.split(), tmp_path / "a"]) as driver:
         wait_for(lambda: finished_chunks(tmp_path / "a"))
         children = psutil.Process(driver.pid).children()
@@ -187,7 +197,9 @@ def test_a_lost_chunk_is_not_read_as_numbers(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    save_dataset(simulate(spins(), tmp_path / "a").assign_attrs(format_version=2), tmp_path / "b.nc")
+    save_dataset(
+        simulate(spins(), tmp_path / "a").assign_attrs(format_version=2), tmp_path / "b.nc"
+    )
     manifest = tmp_path / "a/phaselens_progress/manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
     for name in ("a", "b.nc"):

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from phaselens.interpret import DualSVM, tune_svm
+from phaselens.physics import ConvergenceError
+
+KERNELS = [
+    {"kernel": "linear"},
+    {"kernel": "poly", "degree": 2, "gamma": 0.3, "coef0": 1.0},
+    {"kernel": "poly", "degree": 3, "gamma": 0.2},
+    {"kernel": "rbf", "gamma": 0.2},
+]
+
+
+def blobs(count, distance, seed=0, classes=2):
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % classes
+    return rng.normal(size=(count, 5)) + distance * np.eye(5)[y], y
+
+
+def assert_matches_svc(X, y, weights=None, **settings):
+    ours = DualSVM(**settings).fit(X, y, weights)
+    peer = SVC(tol=1e-9, max_iter=10**8, **settings).fit(X, y, weights)
+    signed = peer.dual_coef_[0]
+    kernel = peer.decision_function(peer.support_vectors_) - peer.intercept_
+    assert ours.dual_objective_ == pytest.approx(abs(signed).sum() - signed @ kernel / 2, rel=1e-5)
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=2e-3)
+    assert ours.duality_gap_ <= ours.tol
+    return ours
+
+
+@parametrize_with_checks(
+    [DualSVM(), DualSVM(kernel="linear"), DualSVM(kernel="poly", degree=2, coef0=1.0)]
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("settings", KERNELS)
+@pytest.mark.parametrize("distance", [1, 7], ids=["overlapping", "separable"])
+@pytest.mark.parametrize("count", [120, 1200], ids=["whole", "working-set"])
+def test_it_matches_svc(settings, distance, count):
+    assert_matches_svc(*blobs(count, distance), **settings)
+
+
+def test_duplicate_rows_and_weights():
+    X, y = blobs(200, 1.5)
+    X, y = np.vstack([X, X, X[:30]]), np.concatenate([y, y, 1 - y[:30]])
+    weights = np.random.default_rng(0).uniform(0.1, 3, len(y))
+    assert_matches_svc(X, y, weights, class_weight={0: 0.5, 1: 2.0}, **KERNELS[1])
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e-3, 1e3, 1e8])
+@pytest.mark.parametrize("count", [120, 900])
+def test_the_kernels_size_changes_only_the_units(unit, count):
+    X, y = blobs(count, 2)
+    peer = SVC(kernel="poly", degree=2, gamma=1.0, tol=1e-9).fit(X, y)
+    ours = DualSVM(kernel="poly", degree=2, gamma=unit**0.5, C=1 / unit).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=5e-3)
+
+
+def test_every_alpha_at_the_bound():
+    svm = assert_matches_svc(*blobs(2000, 0.1), kernel="linear", C=1e-5)
+    assert svm.at_bound_.all()
+    assert len(svm.support_) == 2000
+
+
+@given(seed=st.integers(0, 10**6), power=st.floats(-3, 3), settings=st.sampled_from(KERNELS))
+def test_the_kkt_conditions_hold(seed, power, settings):
+    (X, y), C = blobs(60, 1.5, seed), 10**power
+    svm, signs = DualSVM(C=C, **settings).fit(X, y), 2 * y - 1
+    options = {name: value for name, value in ({"coef0": 0} | settings).items() if name != "kernel"}
+    kernel = pairwise_kernels(X, metric=settings["kernel"], filter_params=True, **options)
+    margin = signs * (kernel @ (svm.alpha_ * signs) + svm.intercept_)
+    assert 0 <= svm.alpha_.min() <= svm.alpha_.max() <= C
+    assert svm.alpha_ @ signs == pytest.approx(0, abs=1e-6 * svm.alpha_.sum())
+    assert np.all(margin[svm.alpha_ < C] > 1 - 1e-4)
+    assert np.all(margin[svm.alpha_ > 0] < 1 + 1e-4)
+
+
+@pytest.mark.parametrize("settings", [{"kernel": "poly", "degree": 2, "gamma": 400.0}, {}])
+def test_screening_changes_no_answer(states, settings):
+    X, y = states.probability.values[:2800], states.phase.values[:2800]
+    fast, plain = (DualSVM(screen=screen, **settings).fit(X, y) for screen in (True, False))
+    np.testing.assert_array_equal(fast.support_, plain.support_)
+    np.testing.assert_allclose(fast.alpha_, plain.alpha_, atol=1e-5 * plain.alpha_.max())
+    np.testing.assert_allclose(fast.decision_function(X), plain.decision_function(X), atol=1e-4)
+
+
+def test_precomputed_and_callable_kernels():
+    X, y = blobs(500, 2)
+    gram = laplacian_kernel(X)
+    expected = SVC(kernel="precomputed", tol=1e-9).fit(gram, y).decision_function(gram)
+    for kernel, rows in (("precomputed", gram), (laplacian_kernel, X)):
+        found = DualSVM(kernel=kernel).fit(rows, y).decision_function(rows)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_three_classes_match_svc():
+    X, y = blobs(300, 2, classes=3)
+    ours, peer = (model.fit(X, y).decision_function(X) for model in (DualSVM(), SVC(tol=1e-9)))
+    np.testing.assert_allclose(ours, peer, atol=1e-4)
+
+
+def test_small_integers_do_not_wrap_round():
+    spins = np.random.default_rng(0).choice([-1, 1], (40, 1024))
+    narrow, wide = (
+        DualSVM(kernel="poly", degree=2).fit(spins.astype(kind), np.arange(40) % 2).alpha_
+        for kind in (np.int8, float)
+    )
+    np.testing.assert_array_equal(narrow, wide)
+
+
+def test_an_unconverged_fit_raises():
+    with pytest.raises(ConvergenceError, match="duality gap"):
+        DualSVM(screen=False, max_iter=1).fit(*blobs(1500, 1))
+
+
+def test_an_indefinite_kernel_is_refused():
+    X, y = blobs(50, 1)
+    with pytest.raises(ValueError, match="indefinite"):
+        DualSVM(kernel="poly", coef0=-1.0).fit(X, y)
+    with pytest.raises(ValueError, match="not distances"):
+        DualSVM(kernel="precomputed").fit(np.linalg.norm(X[:, None] - X, axis=-1), y)
+
+
+def test_tuning_is_not_fooled_by_copies_within_a_group():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 20)).repeat(3, axis=0), (np.arange(60) % 2).repeat(3)
+    assert tune_svm(DualSVM(), X, y, np.arange(180) // 3).best_score_ < 0.7
