@@ -189,15 +189,22 @@ def _of_frames(samples: Samples, example: np.ndarray) -> Measure:
     """Our own samples come with exact observables; for others, estimate them from the frames."""
     if "kinetic_energy" in samples.dataset:
         return lambda block: {"density": block[:, 0].mean(axis=(1, 2))}
-    first = example.reshape(-1, *samples.inputs.shape[1:])[:, 0, ..., None]
-    peak = 1 + snapshots.structure_factors(first)[:, 1:].std(axis=0).argmax()
+    frames = example.reshape(-1, *samples.inputs.shape[1:])
+    peak = 1 + snapshots.structure_factors(frames[:, 0, ..., None])[:, 1:].std(axis=0).argmax()
+    # Pairing up hundreds of bosons in every difference would take longer than the training.
+    few_hops = np.abs(frames[:, 1:]).sum(axis=(2, 3)).mean() < 100
+    conserved = not frames[:, 1:].sum(axis=(2, 3)).any()
+    winds = few_hops and conserved and samples.dataset.attrs.get("boundary") != "open"
 
     def measure(block: np.ndarray) -> dict[str, np.ndarray]:
         return {
             "density": block[:, 0].mean(axis=(1, 2)),
             "structure_factor": snapshots.structure_factors(block[:, 0, ..., None])[:, peak],
             "kinetic_energy": -np.abs(block[:, 1:]).mean(axis=(1, 2, 3)),
-            "winding_squared": (estimate_winding(block) ** 2).sum(axis=1),
-        }
+        } | (
+            {"winding_squared": (estimate_winding(block, "square") ** 2).sum(axis=1)}
+            if winds
+            else {}
+        )
 
     return measure

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.optimize import linear_sum_assignment
 
+from phaselens.physics.bosons.lattice import LATTICES
 from phaselens.physics.checks import whole_number
 
 
@@ -45,17 +47,24 @@ def coarsen(frames: Any, slices: int) -> Any:
     return np.concatenate([frames[..., :1, :, :], parts.sum(axis=-3, dtype=frames.dtype)], axis=-3)
 
 
-def estimate_winding(frames: np.ndarray) -> np.ndarray:
+def estimate_winding(frames: np.ndarray, lattice: str = "triangular") -> np.ndarray:
     """Guess the winding numbers (W1, W2) from the frames alone, with no model.
 
-    Each difference is read as the shortest flow that explains it along each axis. That is exact
-    once slices are so close that fewer than half the lattice's cuts are crossed between two.
+    In each difference, the bosons that left are paired with those that arrived so that their
+    squared displacements add up to the least. A wrong pairing matters only if it differs from the
+    true one by a loop round the lattice, which is rare once the slices are close.
     """
-    windings = []
-    for across in (-2, -1):
-        change = frames[..., 1:, :, :].sum(axis=across, dtype=np.int64)
-        # The flow through each cut is fixed up to a constant, and the median makes it smallest.
-        flow = -np.cumsum(change, axis=-1)
-        flow = flow - np.median(flow, axis=-1, keepdims=True)
-        windings.append(flow.mean(axis=-1).sum(axis=-1))
-    return np.stack(windings, axis=-1)
+    *leading, channels, height, width = frames.shape
+    y, x = np.divmod(np.arange(height * width), width)
+    corners = np.array([[0, 0], [width, 0], [0, height], [width, height]])
+    images = np.column_stack([x, y]) - corners[:, None]
+    sites, lengths = np.arange(height * width), LATTICES[lattice].squared_length(images)
+    shortest, cost = images[lengths.argmin(axis=0), sites], lengths.min(axis=0)
+    changes = np.rint(frames[..., 1:, :, :]).astype(int).reshape(-1, channels - 1, height * width)
+    totals = np.zeros((len(changes), 2))
+    for total, sample in zip(totals, changes, strict=True):
+        for lost, gained in zip((-sample).clip(0), sample.clip(0), strict=True):
+            start, end = sites.repeat(lost)[:, None], sites.repeat(gained)
+            steps = (y[end] - y[start]) % height * width + (x[end] - x[start]) % width
+            total += shortest[steps[linear_sum_assignment(cost[steps])]].sum(axis=0)
+    return totals.reshape(*leading, 2) / (width, height)

@@ -4,7 +4,6 @@ from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from phaselens.interpret.boundaries import Crossing
 from phaselens.reports.plots.style import GUIDE, axes_or_new, bars, label_of, literal
@@ -17,7 +16,7 @@ def plot_accuracy(accuracy: xr.DataArray, ax: Axes | None = None, **style: Any) 
     style.setdefault("marker", "o")
     ax.errorbar(accuracy[along], *bars(accuracy), **style)
     ax.set(xlabel=label_of(along), ylabel="held-out accuracy")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
     return ax
 
 

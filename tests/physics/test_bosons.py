@@ -133,7 +133,7 @@ def test_frames_conserve_particles_and_coarsen_exactly():
 
 
 def test_fine_frames_hold_the_winding_numbers():
-    run = sample_bosons(size=6, t=0.3, mu=0.0, beta=6.0, max_occupation=1, samples=40, slices=8192)
+    run = sample_bosons(size=6, t=0.3, mu=0.0, beta=6.0, max_occupation=1, samples=40, slices=256)
     assert run.winding.any()
     np.testing.assert_allclose(physics.estimate_winding(run.frames.values), run.winding, atol=1e-9)
 

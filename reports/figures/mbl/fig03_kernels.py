@@ -43,7 +43,7 @@ def compute(data: Simulations) -> xr.Dataset:
 
 
 def draw(result: xr.Dataset) -> Figure:
-    figure, ((a, b), (c, d)) = paper_figure(2, 2, height=3.3)
+    figure, (a, b, c, d) = paper_figure(1, 4, width=2, height=1.9, width_ratios=(5, 5, 4, 4))
     plot_accuracy(result["accuracy"], a, linestyle="").set(xlabel="degree", ylabel="accuracy")
     b.errorbar(result["kernel"], result["support_fraction"], result["support_error"], fmt="sC1")
     b.set(xlabel="degree", ylabel="support vectors / samples", ylim=(0, 1))

@@ -33,7 +33,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
     counts = ", ".join(
         f"{count:.0f}" for count in result["count"].max(["disorder", "energy_density"]).to_numpy()
     )
-    why = "Each model puts its threshold somewhere else in the gap between the training windows."
+    why = "Our MLP has not learned the IPR, and does not carry over to new energies; see figure 11."
     return [
         Claim(
             "the MLP's boundary against the SVM's",

@@ -56,7 +56,7 @@ def draw_curves(result: xr.Dataset) -> Figure:
     inset.errorbar(0, result["limit"], result["limit_error"], marker="D", color="k")
     inset.set(xlabel="1/L", ylabel="δJ*")
     ax.set_xlabel("disorder δJ")
-    ax.legend(loc="lower left")
+    ax.legend(loc="upper right", bbox_to_anchor=(1, 0.5))
     return figure
 
 
@@ -105,8 +105,8 @@ def draw_diagram(result: xr.Dataset, ax: Axes) -> None:
         label="1/L → 0",
     )
     ax.plot(result["fit"], energy, "k--")
-    ax.text(0.03, 0.93, "thermal", transform=ax.transAxes)
-    ax.text(0.97, 0.4, "localized", transform=ax.transAxes, ha="right")
+    ax.set_title("thermal", loc="left")
+    ax.set_title("localized", loc="right")
     ax.set(xlabel="disorder δJ", ylabel="energy density ε", xlim=(0, 5))
     ax.legend(loc="lower right")
 

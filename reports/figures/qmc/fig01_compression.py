@@ -47,12 +47,13 @@ def draw(result: xr.Dataset) -> Figure:
             **look,
         )
         ax.set(aspect="equal", title=f"difference {channel}" if channel else "first slice")
+        ax.margins(0.1)
         ax.set_axis_off()
     for ax in axes[1]:
         ax.remove()
     layers = [
         f"{len(frames)} input\nchannels",
-        *(f"3 × 3 convolution\n{n} channels" for n in defaults["widths"]),
+        *(f"convolution\n3 × 3 × {n}" for n in defaults["widths"]),
         "mean over\nsites",
     ]
     layers += [*(f"dense\n{n} units" for n in defaults["dense"]), "softmax\nP(phase)"]

@@ -54,12 +54,12 @@ def compute(data: Simulations) -> xr.Dataset:
 
 def draw(result: xr.Dataset) -> Figure:
     figure, ax = paper_figure(height=2.8)
-    inset = ax.inset_axes((0.15, 0.62, 0.26, 0.34))
+    inset = ax.inset_axes((0.12, 0.6, 0.27, 0.3))
     for marker, slices in zip(MARKERS, result["slices"].to_numpy(), strict=False):
         own = result.sel(slices=slices)
         plot_phase_probability(own, ax=ax, marker=marker, label=f"N = {slices}")
         inset.plot(own["t"], own["variance"])
-    inset.set(ylabel="variance", xticks=(0.032, 0.042))
+    inset.set(title="variance", xticks=(0.032, 0.042))
     ax.axvline(0.0378, **GUIDE)
     ax.set_xlabel("t/U")
     ax.locator_params("x", nbins=6)

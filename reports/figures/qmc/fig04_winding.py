@@ -45,21 +45,21 @@ def compute(data: Simulations) -> xr.Dataset:
         exact = np.unique(truth)
         variables = {
             "deviation": (
-                ("method", "moment"),
+                ("estimator", "moment"),
                 [_mean_and_error(abs(guess - truth), groups) for guess in guesses.values()],
             ),
             "guess": (
-                ("method", "exact"),
+                ("estimator", "exact"),
                 [[guess[truth == w].mean() for w in exact] for guess in guesses.values()],
             ),
             "spread": (
-                ("method", "exact"),
+                ("estimator", "exact"),
                 [[guess[truth == w].std() for w in exact] for guess in guesses.values()],
             ),
         }
         tables.append(
             xr.Dataset(
-                variables, {"method": list(guesses), "exact": exact, "moment": ["mean", "error"]}
+                variables, {"estimator": list(guesses), "exact": exact, "moment": ["mean", "error"]}
             )
         )
     samples = (
@@ -73,7 +73,7 @@ def draw(result: xr.Dataset) -> Figure:
     figure, (left, right) = paper_figure(1, 2, width=2)
     shown = [("CNN", 8, "oC5"), ("CNN", 64, "oC0"), ("direct estimate", 64, "sC1")]
     for shift, (method, slices, style) in zip((-0.12, 0, 0.12), shown, strict=True):
-        own = result.sel(method=method, slices=slices)
+        own = result.sel(estimator=method, slices=slices)
         left.errorbar(
             own["exact"] + shift,
             own["guess"],
@@ -83,16 +83,16 @@ def draw(result: xr.Dataset) -> Figure:
         )
     left.plot(result["exact"], result["exact"], "k.--", linewidth=0.6, label="exact")
     left.set(xlabel="W²", ylabel="estimate of W², with its spread")
-    for marker, method in zip(MARKERS, result["method"].to_numpy(), strict=False):
+    for marker, method in zip(MARKERS, result["estimator"].to_numpy(), strict=False):
         right.errorbar(
             1 / result["slices"],
-            *result["deviation"].sel(method=method).to_numpy().T,
+            *result["deviation"].sel(estimator=method).to_numpy().T,
             marker=marker,
             label=method,
         )
     right.set(xlabel="1/N", ylabel="mean |Δ|", xlim=0, ylim=0)
-    for ax in (left, right):
-        ax.legend()
+    left.legend(loc="upper left")
+    right.legend(loc="lower right")
     return figure
 
 
@@ -102,7 +102,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
         f"N = {', '.join(map(str, result['slices'].to_numpy()))}",
     )
     cnn, direct, constant = (
-        result["deviation"].sel(method=name).to_numpy()
+        result["deviation"].sel(estimator=name).to_numpy()
         for name in ("CNN", "direct estimate", "constant")
     )
 
@@ -110,7 +110,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
         return ", ".join(f"{mean:.2f} ± {error:.2f}" for mean, error in rows)
 
     why = (
-        "Winding is a sum of hops over every time channel, and a first layer that mixes the"
+        "Winding is a signed sum of hops over all time channels, and a first layer that mixes the"
         " channels into 16 cannot count them."
     )
     return [
@@ -136,6 +136,6 @@ def claims(result: xr.Dataset) -> list[Claim]:
             listed(direct),
             samples,
             bool(direct[-1, 0] < constant[-1, 0] / 4),
-            "More than half the cuts are still crossed between two slices.",
+            "Too many bosons move between two slices to pair them up.",
         ),
     ]
