@@ -2,14 +2,20 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 
-def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[float, Any]:
-    """CPU seconds of one call, and its result."""
-    start = time.process_time()
+def _by(
+    clock: Callable[[], float], function: Any, /, *args: Any, **kwargs: Any
+) -> tuple[float, Any]:
+    start = clock()
     result = function(*args, **kwargs)
-    return time.process_time() - start, result
+    return clock() - start, result
+
+
+# The seconds that one call takes, in CPU time or on the wall clock, and its result.
+timed, wall = partial(_by, time.process_time), partial(_by, time.perf_counter)
 
 
 def row(*cells: object) -> None:

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
-from phaselens.interpret.estimates import REPLICAS, Bootstrap, interval
+from phaselens.interpret.estimates import REPLICAS, Bootstrap, interval, with_error
 
 MAX_POINTS = 120  # a parameter with more values than this is binned
 _BINS = 30
@@ -31,8 +31,7 @@ class Crossing:
 
     def __str__(self) -> str:
         if self.status == "one":
-            digits = int(np.clip(1 - np.floor(np.log10(self.error or 1e-3)), 0, 12))
-            return f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
+            return with_error(self.value, self.error)
         listed = ", ".join(f"{position:.3g}" for position in self.positions)
         return "no crossing" if self.status == "none" else f"several crossings, near {listed}"
 

@@ -1,6 +1,6 @@
 """Error bars that treat a group, not a sample, as the independent unit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from phaselens.physics.dataset import consecutive_blocks
 
 REPLICAS = 500
-_FEW_GROUPS = 8
+_FEW_GROUPS, _RUNS = 8, 24
 
 
 class Estimate(NamedTuple):
@@ -23,6 +23,20 @@ class Estimate(NamedTuple):
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
+def with_error(value: Any, error: Any) -> str:
+    """A value to the digits that its error supports.
+
+    Examples
+    --------
+    >>> with_error(1.23456, 0.0234)
+    '1.235 ± 0.023'
+    """
+    if not np.isfinite(value + error):
+        return "undefined"
+    digits = int(np.clip(1 - np.floor(np.log10(float(error) or 1e-3)), 0, 12))
+    return f"{float(value):.{digits}f} ± {float(error):.{digits}f}"
+
+
 class Bootstrap:
     """Resamples whole groups. Row 0 of every result is the data themselves.
 
@@ -32,7 +46,7 @@ class Bootstrap:
     def __init__(self, groups: np.ndarray, rng: np.random.Generator) -> None:
         names, self.unit = np.unique(groups, return_inverse=True)
         if len(names) < _FEW_GROUPS:
-            self.unit = consecutive_blocks(self.unit, -(-3 * _FEW_GROUPS // len(names)))
+            self.unit = consecutive_blocks(self.unit, -(-_RUNS // len(names)))
         # Merging groups at random loses nothing, and bounds the work.
         self.units = min(int(self.unit.max()) + 1, 2000)
         self.unit = rng.permutation(self.unit.max() + 1)[self.unit] % self.units
@@ -73,7 +87,8 @@ class Bootstrap:
         replicas = np.mean([self.mean(correct, among) for among in classes], axis=0)
         p, variance = float(replicas[0]), np.nanvar(replicas[1:])
         most = len(classes) ** 2 / np.sum(1 / classes.sum(axis=1))
-        n = min(most, p * (1 - p) / variance) if variance > 1e-20 else min(most, self.units)
+        # With no mistakes there is no scatter to go by, so count as few units as we ever resample.
+        n = min(most, p * (1 - p) / variance if variance > 1e-20 else max(self.units, _RUNS))
         z = -stdtrit(max(self.units - 1, 1), level) if variance > 1e-20 else -ndtri(level)
         centre, half = p + z**2 / (2 * n), z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
         return Estimate(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
@@ -192,7 +193,7 @@ def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:
         return np.zeros(0, int)
     if "group" not in samples.dataset:
         raise ValueError("trained_on lists groups, but the dataset has no 'group' coordinate.")
-    return np.flatnonzero(np.isin(samples.dataset["group"], groups))
+    return np.flatnonzero(pd.Index(phase_names(samples.dataset["group"])).isin(phase_names(groups)))
 
 
 def _has_other_support_vectors(model: Any, samples: Samples) -> bool:

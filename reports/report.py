@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from phaselens.interpret.estimates import Estimate
+from phaselens.interpret.estimates import Estimate, with_error
 from phaselens.interpret.explanation import Explanation
 from phaselens.interpret.verdict.candidates import in_words
 from phaselens.physics.files import replacing
@@ -36,7 +36,12 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"estimate": _estimate, "in_words": in_words, "number": _number}
+    environment.filters |= {
+        "estimate": _estimate,
+        "in_words": in_words,
+        "number": _number,
+        "with_error": with_error,
+    }
     with replacing(page, overwrite) as new_page, replacing(numbers, overwrite) as new_numbers:
         html = environment.get_template("report.html.jinja").render(
             result=result,

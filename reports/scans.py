@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret.boundaries import confused_region, extrapolate
+from phaselens.interpret.estimates import with_error
 from phaselens.interpret.explanation import plain
 from phaselens.interpret.scans import Scan
 from phaselens.physics.files import replacing, save_dataset
@@ -46,7 +47,7 @@ def write_scans(scans: list[Scan], folder: Path, overwrite: bool) -> str:
             values, errors = np.transpose([(each.value, each.error) for each in found if each])
             fit = extrapolate([scan.size or np.nan for scan in scans], values, errors)
             numbers.setdefault("extrapolated", {}).update(plain({value: fit}))
-            lines.append(f"1/L → 0{_at(scans[0], value)}: {fit['limit']:.4g} ± {fit['error']:.2g}")
+            lines.append(f"1/L → 0{_at(scans[0], value)}: {with_error(fit['limit'], fit['error'])}")
 
     tables = [
         scan.curves.drop_dims("replica").assign(confused=confused_region(scan.curves))

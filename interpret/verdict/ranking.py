@@ -223,11 +223,13 @@ def _sparse_fit(
 
 
 def _table(jury: _Jury, fits: dict[str, tuple[str, np.ndarray, np.ndarray]]) -> xr.Dataset:
+    # A threshold would find the phase even in the fit's rounding errors.
+    resolution = 0.1 * jury.decision.std() or 1.0
     rows = [
         [
             *map(interval, jury.shares(fitted)),
             jury.threshold_accuracy(values),
-            jury.threshold_accuracy(jury.decision - fitted),
+            jury.threshold_accuracy(np.round((jury.decision - fitted) / resolution)),
         ]
         for _, values, fitted in fits.values()
     ]

@@ -24,7 +24,12 @@ def feature_columns(table: pd.DataFrame, features: str | None, taken: list[str])
         chosen = _largest_family(names, known)
     else:
         chosen = _body(table, known)
-    return np.setdiff1d(chosen, known) if set(chosen) & set(known) else np.array(chosen)
+    chosen = [position for position in chosen if position not in known]
+    # Sites follow their numbers, even in a table that was sorted as s1, s10, s2.
+    parts = [re.split(r"(\d+)", names[position]) for position in chosen]
+    if {len(each) for each in parts} == {3} and len({(a, b) for a, _, b in parts}) == 1:
+        return np.array(chosen)[np.argsort([float(each[1]) for each in parts], kind="stable")]
+    return np.array(chosen, dtype=int)
 
 
 def column_name(name: str, names: list[str]) -> str | None:

@@ -16,7 +16,13 @@ from phaselens.physics.reading.names import GROUPS, LABELS
 MAX_TABLE_BYTES = 2 * 10**9
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _REAL = r"(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?"
-_NUMBER = re.compile(rf"\(?[-+−]?({_REAL}([-+]{_REAL})?[ij]?|nan|inf)\)?|true|false", re.IGNORECASE)
+_COMPLEX = rf"[-+−]?{_REAL}([-+]{_REAL})?[ij]"
+_NUMBER = re.compile(
+    rf"[-+−]?({_REAL}|nan|inf)|{_COMPLEX}|\({_COMPLEX}\)|true|false", re.IGNORECASE
+)
+# A spreadsheet's error value, such as #DIV/0! or #N/A, starts no comment.
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")
+_SUMMARY = re.compile(r"\W*(totals?|sum|mean|average)\b", re.IGNORECASE)
 _MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A"]
 
 
@@ -40,7 +46,9 @@ def read_table(path: Path) -> pd.DataFrame:
         ) from error
     lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"\x1a')}
     del text
-    comments = {n: lines.pop(n).lstrip("#% ") for n in list(lines) if lines[n].lstrip()[0] in "#%"}
+    comments = {n: lines.pop(n).lstrip("#% ") for n in list(lines) if _COMMENT.match(lines[n])}
+    while len(lines) > 1 and _SUMMARY.match(next(reversed(lines.values()))):
+        lines.popitem()
     if not lines:
         raise ValueError(f"{path} holds no data.")
 

@@ -196,7 +196,7 @@ class SpinEnsemble(Plan):
         self._trial()
 
     def cost(self) -> Cost:
-        seconds, n = self._trial()
+        seconds, n = min(self._trial() for _ in range(3))
         # Lanczos takes a few steps per level, each of n log n operations.
         seconds *= (self.dimension / n) ** 2 * np.log(self.dimension) / np.log(n)
         stored = self.row_bytes - 4 * self._states * self.mirrored

@@ -126,6 +126,12 @@ def test_a_model_that_memorised_noise_learned_nothing(model):
     assert result.best_observable is None
 
 
+def test_the_groups_that_a_model_saw_are_left_out_of_the_test():
+    dataset = make_dataset(SPINS, TEMPERATURES < 2.35, groups=np.arange(1000) % 10 * 1.0)
+    result = explain(dataset, lambda x: squared_magnetization(x) - 0.4, trained_on=range(7))
+    assert (result.counts["test"], result.counts["test_groups"]) == (300, 3)
+
+
 def test_a_users_own_candidate_explains_what_ours_cannot():
     spins = np.random.default_rng(0).normal(size=(600, 6, 6))
 

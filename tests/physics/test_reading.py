@@ -49,6 +49,13 @@ def test_tables_as_people_save_them(
     np.testing.assert_array_equal(dataset["T"], TEMPERATURES)
 
 
+def test_columns_in_alphabetical_order_and_a_row_of_totals(tmp_path):
+    table = TABLE.sort_index(axis=1).set_index("label")
+    table.loc["Total"] = table.sum()
+    table.to_csv(tmp_path / "a.csv")
+    assert_is_the_sample(read_data(tmp_path / "a.csv"))
+
+
 def test_stored_quantities_stay_out_of_the_features(tmp_path):
     extra = {
         "energy": FLAT.sum(axis=1) / 3,
@@ -205,6 +212,8 @@ def test_a_pickle_is_refused_under_any_name(tmp_path, name):
     ("row", "message"),
     [
         ("hot,3.5,1,1", "Line 42 .* has 4 values"),
+        ("#REF!,3.5,1,1", "Line 42 .* has 4 values"),
+        ("hot,3.5" + ",1" * 15 + ",(1)", r"Line 42 .* '\(1\)' in column s15"),
         ("hot,3.5" + ",1" * 15 + ",up", "Line 42 .* 'up' in column s15"),
         ("hot,3.5,nan" + ",1" * 15, "Line 42 .* NaN .* column s0"),
     ],
