@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+Columns = dict[str, np.ndarray]  # by name, with the sample as the first axis
+
 FORMAT_VERSION = 1
 INPUTS = ("probability", "frames", "configuration")
 DIMENSIONS = {

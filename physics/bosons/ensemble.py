@@ -15,8 +15,8 @@ from phaselens.physics.bosons.measure import COLUMNS
 from phaselens.physics.bosons.model import boson_model
 from phaselens.physics.bosons.summary import summarize
 from phaselens.physics.checks import require_memory, whole_number
-from phaselens.physics.dataset import QUANTITIES
-from phaselens.physics.runs.plan import Columns, Cost, Plan, generator_for
+from phaselens.physics.dataset import QUANTITIES, Columns
+from phaselens.physics.runs.plan import Cost, Plan, generator_for
 from phaselens.physics.runs.simulate import simulate
 
 _BYTES_PER_OPERATOR = 40

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-Columns = dict[str, np.ndarray]
+from phaselens.physics.dataset import Columns
 
 
 class Cost(NamedTuple):

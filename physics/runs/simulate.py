@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from phaselens.physics.checks import format_bytes, require_memory, whole_number
-from phaselens.physics.dataset import build_dataset
+from phaselens.physics.dataset import Columns, build_dataset
 from phaselens.physics.files import open_dataset
 from phaselens.physics.runs.execute import available_cores, run_tasks
-from phaselens.physics.runs.plan import Columns, Plan
+from phaselens.physics.runs.plan import Plan
 from phaselens.physics.runs.store import Span, Store, chunk_spans, phase_column
 
 _MAX_CHUNKS = 1_000_000

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phaselens.physics.checks import finite_number, whole_number
-from phaselens.physics.runs.plan import Columns, Cost, Plan, generator_for
+from phaselens.physics.dataset import Columns
+from phaselens.physics.runs.plan import Cost, Plan, generator_for
 from phaselens.physics.solvers.operators import SpinFlips, dimension, element_type
 from phaselens.physics.spins.hamiltonians import (
     MAX_SITES,
