@@ -31,8 +31,8 @@ GROUPS = {
         f"simulate ising --size 10 {WINDOWS} --count 10 --realizations 10000 -o k",
         "explain j -o l",
         "explain k -o m",
-        f"{BOSONS} --samples 6000 -o n",
-        f"{BOSONS} --samples 60000 -o o",
+        f"{BOSONS} --samples 2000 -o n",
+        f"{BOSONS} --samples 20000 -o o",
     ],
     "sizes": [
         f"simulate ising --size {size} --scan 2 --scan-realizations 1 -o p{size}"

@@ -34,12 +34,23 @@ def summarize(run: xr.Dataset) -> xr.Dataset:
     scale = LATTICES[run.attrs["lattice"]].coordination * run["t"].to_numpy() * run.attrs["beta"]
     table["superfluid_density"] = table["winding_squared"] / np.where(scale > 0, scale, np.inf)
     groups, thermalised = run["group"].to_numpy(), run["thermalised"].to_numpy()
-    points = []
+    points, unsettled = [], []
     for (t, mu), rows in table.groupby([run["t"].to_numpy(), run["mu"].to_numpy()], sort=False):
         point = _combine([chain.to_numpy() for _, chain in rows.groupby(groups[rows.index])])
         point = point.assign_coords(t=t, mu=mu, quantity=list(table.columns))
-        _warn(point, bool(thermalised[rows.index].all()))
+        where = f"t={t:g}, mu={mu:g}"
+        _warn_of_a_split(point, where)
         points.append(point)
+        if not thermalised[rows.index].all():
+            unsettled.append(where)
+    if unsettled:
+        others = f" and {len(unsettled) - 1} more points" * (len(unsettled) > 1)
+        warnings.warn(
+            f"At {unsettled[0]}{others}, thermalisation was too short to show that the chains "
+            "had settled. Raise it.",
+            ChainWarning,
+            stacklevel=2,
+        )
     return xr.concat(points, "point", coords=["t", "mu"], join="outer").assign_attrs(run.attrs)
 
 
@@ -72,20 +83,17 @@ def _combine(chains: list[np.ndarray]) -> xr.Dataset:
     )
 
 
-def _warn(point: xr.Dataset, thermalised: bool) -> None:
-    where = f"At t={point['t'].item():g}, mu={point['mu'].item():g}"
+def _warn_of_a_split(point: xr.Dataset, where: str) -> None:
     split = point["chain_mean"].isel(quantity=~point["chains_agree"].to_numpy())
-    if split.size:
-        values = "; ".join(
-            f"{name}: {', '.join(f'{value:.4g}' for value in split.sel(quantity=name).to_numpy())}"
-            for name in split["quantity"].to_numpy()
-        )
-        message = (
-            f"{where} the chains disagree ({values}). They are stuck in different states, as near "
-            "a first-order transition, so their average means nothing."
-        )
-    elif not thermalised:
-        message = f"{where} a chain was still drifting when sampling began. Raise thermalisation."
-    else:
+    if not split.size:
         return
-    warnings.warn(message, ChainWarning, stacklevel=3)
+    values = "; ".join(
+        f"{name}: {', '.join(f'{value:.4g}' for value in split.sel(quantity=name).to_numpy())}"
+        for name in split["quantity"].to_numpy()
+    )
+    warnings.warn(
+        f"At {where} the chains disagree ({values}). They are stuck in different states, as near "
+        "a first-order transition, so their average means nothing.",
+        ChainWarning,
+        stacklevel=3,
+    )

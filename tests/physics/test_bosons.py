@@ -169,6 +169,11 @@ def test_chains_in_different_phases_are_reported_and_not_averaged():
     )
 
 
+def test_too_short_a_thermalisation_is_reported():
+    with pytest.warns(physics.ChainWarning, match="too short"):
+        sample_bosons(**SOFT, samples=400, thermalisation=10)
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import accuracy, crossing, phase_probability, scan
+from phaselens.interpret.estimates import above_threshold
 from phaselens.reports import paper_figure, plot_phase_probability
 from phaselens.reports.figures.comparison import Claim, estimates
 from phaselens.reports.figures.qmc import models
@@ -13,6 +14,16 @@ from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import GUIDE, MARKERS
 
 _PHASES = ("mott", "superfluid")
+
+
+def _by_counting(train: xr.Dataset, test: xr.Dataset) -> xr.Dataset:
+    """The curve of a plain threshold on the number of changes, as a baseline for the network."""
+    seen, unseen = (
+        abs(run["frames"][:, 1:]).sum(("channel", "y", "x")).to_numpy() for run in (train, test)
+    )
+    votes = above_threshold(seen, train["phase"].to_numpy() == "superfluid", unseen)
+    curve = phase_probability(votes, {"t": test["t"]}, test["group"])
+    return xr.Dataset({"counted": curve["probability"], "counted_error": curve["error"]})
 
 
 def compute(data: Simulations) -> xr.Dataset:
@@ -26,9 +37,8 @@ def compute(data: Simulations) -> xr.Dataset:
         )
         curve = phase_probability(output, {"t": test["t"]}, test["group"])
         found = crossing(curve)
-        curves.append(
-            curve.drop_dims("replica").assign(crossing=found.value, crossing_error=found.error)
-        )
+        curve = curve.drop_dims("replica").assign(_by_counting(train, test))
+        curves.append(curve.assign(crossing=found.value, crossing_error=found.error))
         scores[slices] = accuracy(
             ((output > 0.5) == (test["phase"] == "superfluid").to_numpy())[deep],
             test["group"].to_numpy()[deep],
@@ -71,10 +81,16 @@ def claims(result: xr.Dataset) -> list[Claim]:
     samples, slices = result.attrs["samples"], result["slices"].to_numpy()
     each = f"N = {', '.join(map(str, slices))}"
     value = result["accuracy"].sel(estimate="value").to_numpy()
-    # The area under 4 P (1 − P) is the width of a logistic step.
-    p, step = result["probability"], float(np.diff(result["t"]).mean())
-    width = 4 * step * (p * (1 - p)).sum("t").to_numpy()
-    error = 4 * step * np.sqrt((((1 - 2 * p) * result["error"]) ** 2).sum("t").to_numpy())
+
+    def steepening(subject: str, p: xr.DataArray, spread: xr.DataArray, why: str = "") -> Claim:
+        # The area under 4 P (1 − P) is the width of a logistic step.
+        step = 1e3 * float(np.diff(result["t"]).mean())
+        width = 4 * step * (p * (1 - p)).sum("t").to_numpy()
+        error = 4 * step * np.sqrt((((1 - 2 * p) * spread) ** 2).sum("t").to_numpy())
+        ours = ", ".join(f"{w:.2f} ± {e:.2f}" for w, e in zip(width, error, strict=True))
+        falls = width[0] - width[-1] > 2 * np.hypot(error[0], error[-1])
+        return Claim(subject, "falls with N", ours, samples, bool(falls), why)
+
     own = result.sel(slices=64)
     moved = " and ".join(
         f"{at:.4f} for a midpoint of {middle:.4f}"
@@ -89,13 +105,19 @@ def claims(result: xr.Dataset) -> list[Claim]:
             ", ".join(f"{v:.1%}" for v in value),
             samples,
             bool(value[-1] >= 0.99),
+            "On a small lattice the windows overlap in every observable.",
         ),
-        Claim(
+        steepening(
             f"width of the step in 10⁻³ t/U, {each}",
-            "falls with N",
-            ", ".join(f"{1e3 * w:.2f} ± {1e3 * e:.2f}" for w, e in zip(width, error, strict=True)),
-            samples,
-            bool(width[0] - width[-1] > 2 * np.hypot(error[0], error[-1])),
+            result["probability"],
+            result["error"],
+            "The training windows are told apart without error at the smallest N, so nothing "
+            "drives the network to use the finer slices. The next row shows what they hold.",
+        ),
+        steepening(
+            "the same for a threshold on the number of changes",
+            result["counted"],
+            result["counted_error"],
         ),
         Claim(
             "crossing, N = 64",
@@ -111,12 +133,12 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"{moved}: a drift of {result['drift']:.2f} ± {result['drift_error']:.2f}",
             samples,
             result.attrs["outcome"] == "stays put",
-            "The network reads a quantity that varies smoothly through t_c, so it crosses near the"
-            " windows' midpoint.",
+            "The network reads a quantity that varies smoothly through t_c, so its crossing "
+            "moves with the windows.",
         ),
         Claim(
             "what it reads, in logits",
-            "the differences",
+            "not tested; we expected the differences",
             models.attribution_in_words(result),
             samples,
             bool(result["importance"][1] > 2 * result["importance"][0]),

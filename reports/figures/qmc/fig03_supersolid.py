@@ -162,9 +162,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
             why,
         )
 
+    sure = int((both & (result["map"].isel(slices=-1) < 0.1)).sum())
     band = (
-        "The network is confused only where S(Q) lies midway between the two trained phases, which"
-        " is part of the supersolid."
+        f"It calls {sure} of them superfluid with confidence. It rests mostly on the differences, "
+        "and world lines move in the supersolid too."
     )
     return [
         Claim(
@@ -173,6 +174,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"P falls by {drop:.2f} within 0.02 in t/V",
             samples,
             drop > 0.9,
+            "A small lattice rounds the jump.",
         ),
         Claim(
             f"confused points on the path, {each}",
@@ -180,7 +182,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             ", ".join(map(str, counts)),
             samples,
             bool(counts[-1] > counts[0]),
-            "The network rests on the first slice, which is the same for every N.",
+            "Our network is sure of itself on both sides of the solid's edge; see the next row.",
         ),
         overlap(
             "confused region at the largest N, against ρ_s and S(Q)",
@@ -205,10 +207,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
         ),
         Claim(
             "what it reads, in logits",
-            "the first slice",
+            "not tested; we expected the first slice",
             models.attribution_in_words(result),
             samples,
             bool(result["importance"][0] > 2 * result["importance"][1]),
-            "The number of hops also differs between the trained phases.",
+            "The solid has few hops and the superfluid many, which is as easy to read.",
         ),
     ]
