@@ -38,6 +38,7 @@ def _pairs(values: dict[Any, Any]) -> str:
 
 def describe(dataset: Any) -> str:
     """A dataset's input, phases and parameters; for Monte Carlo, its means too."""
+    from phaselens.interpret.estimates import with_error
     from phaselens.physics import summarize
     from phaselens.physics.dataset import model_input, parameter_names
 
@@ -62,6 +63,6 @@ def describe(dataset: Any) -> str:
     mean, error = (
         summary[name].set_index(point=["t", "mu"]).to_pandas() for name in ("mean", "error")
     )
-    table = mean.map("{:.5f}".format) + " ± " + error.map("{:.5f}".format)
+    table = mean.combine(error, lambda means, errors: means.combine(errors, with_error))
     table = table.mask(mean.isna(), "chains disagree").drop(columns="kinetic_energy")
     return f"{_pairs(lines)}\n\n{table.reset_index().to_string(index=False)}"
