@@ -18,8 +18,8 @@ are that command's output, put on this page by `docs/build_gallery.py`.
 
 Brackets hold 95% intervals, and ± one standard error. Errors cover the samples, and not the seed of
 a network. The first paper's ± is the range in which P is within its error of ½. It does not say how
-it scales its features. We did not have the second paper's L, β, soft-core μ or layer sizes, so those
-are our choice. None of our settings was adjusted to match a published number."""
+it scales its features. We did not have the second paper's L, β, soft-core μ or layer sizes, so
+those are our choice. None of our settings was adjusted to match a published number."""
 
 
 def section(paper: str, folder: Path) -> list[str]:
@@ -28,7 +28,10 @@ def section(paper: str, folder: Path) -> list[str]:
         name = f"images/{paper}-{source.stem}.png"
         Image.open(source).convert("RGB").reduce(2).quantize(128).save(DOCS / name, optimize=True)
         script = importlib.import_module(f"phaselens.reports.figures.{paper}.{source.stem}")
-        parts += [f"**Figure {int(source.stem[3:5])}.** {script.__doc__}", f"![{source.stem}]({name})"]
+        parts += [
+            f"**Figure {int(source.stem[3:5])}.** {script.__doc__}",
+            f"![{source.stem}]({name})",
+        ]
     return parts
 
 

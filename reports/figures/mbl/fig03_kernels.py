@@ -46,7 +46,7 @@ def draw(result: xr.Dataset) -> Figure:
     figure, (a, b, c, d) = paper_figure(1, 4, width=2, height=1.9, width_ratios=(5, 5, 4, 4))
     plot_accuracy(result["accuracy"], a, linestyle="").set(xlabel="degree", ylabel="accuracy")
     b.errorbar(result["kernel"], result["support_fraction"], result["support_error"], fmt="sC1")
-    b.set(xlabel="degree", ylabel="support vectors / samples", ylim=(0, 1))
+    b.set(xlabel="degree", ylabel="support vectors / samples", ylim=(-0.04, 1))
     plot_accuracy(result["by_c"], c).set(xscale="log", xlabel="C, degree 2", ylabel="accuracy")
     plot_accuracy(result["by_gamma"], d).set(
         xscale="log", xlabel="γ / paper's γ, RBF", ylabel="accuracy"
@@ -70,7 +70,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             0.968,
             accuracy.sel(kernel=worst),
             samples,
-            scaling,
+            "See the next row. At degree 2, neither C nor an overall scale changes the result.",
         ),
         Claim(
             "accuracy from degree 2 to 6",

@@ -42,7 +42,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
         Claim(
             "mean w_ii",
             "22.15",
-            f"{mean:.3g} ± {result['diagonal_std'] / states**0.5:.1g}, with γ²",
+            f"{mean:.3g} ± {result['diagonal_std'] / states**0.5:.1g}, with γ²; "
+            f"{4 * mean:.3g} per mirror pair",
             samples,
             abs(mean / 22.15 - 1) < 0.05,
             rule,

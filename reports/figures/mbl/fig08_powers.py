@@ -1,11 +1,14 @@
 """Linear SVMs on the q-th power of the probabilities, beside the RBF kernel."""
 
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from phaselens.interpret import DualSVM
+from phaselens.interpret.estimates import above_threshold
+from phaselens.physics import ipr
 from phaselens.reports import paper_figure, plot_phase_probability
 from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates
 from phaselens.reports.figures.mbl import models
@@ -43,9 +46,20 @@ def compute(data: Simulations) -> xr.Dataset:
     scores = estimates(
         {name: models.score(model, test) for name, model in trained.items()}, "model"
     )
+    # Two checks on where the mistakes come from: by phase, and with all the weights made equal.
+    localized = [states["phase"].to_numpy() == "localized" for states in (train, test)]
+    thermal = [
+        models.score(model, test.isel(sample=~localized[1])).value for model in trained.values()
+    ]
+    moments = (
+        [ipr(states["probability"], q).to_numpy() for states in (train, test)] for q in (2, 3, 4, 2)
+    )
+    equal = [
+        np.mean(above_threshold(seen, localized[0], new) == localized[1]) for seen, new in moments
+    ]
     return (
         xr.concat(curves, scores["model"])
-        .assign(accuracy=scores)
+        .assign(accuracy=scores, on_thermal=("model", thermal), equal_weights=("model", equal))
         .assign_attrs(models.sample_counts(data, size))
     )
 
@@ -64,9 +78,12 @@ def claims(result: xr.Dataset) -> list[Claim]:
     for name, (accuracy, crossing, width) in _PUBLISHED.items():
         own = result.sel(model=name)
         if accuracy:
-            found.append(
-                accuracy_claim(f"linear on x^q, {name}", accuracy, own["accuracy"], samples)
+            why = (
+                f"It gets {own['on_thermal']:.1%} of the thermal states. Each basis state's weight "
+                f"rests on a few localized ones; equal weights score {own['equal_weights']:.2%}."
             )
+            subject = f"linear on x^q, {name}"
+            found.append(accuracy_claim(subject, accuracy, own["accuracy"], samples, why))
         found.append(
             Claim(
                 f"δJ* at ε = 59/60, {name}",
@@ -74,8 +91,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
                 f"{own['crossing']:.2f} ± {own['crossing_error']:.2f}",
                 f"{own['count'].max():.0f} realizations per point",
                 bool(abs(own["crossing"] - crossing) <= width + 2 * own["crossing_error"]),
-                "The crossing depends on where in the gap between the training windows the margin"
-                " falls.",
+                "Weakly localized states on basis states of small weight pass for thermal.",
             )
         )
     return found
