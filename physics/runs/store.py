@@ -203,18 +203,16 @@ class Store:
                 f"{self.path} is unfinished: it has {done:,} of {total:,} samples. Run the same "
                 "simulation again to finish it, or pass partial=True to open what is there."
             )
-        columns = {name: self._lazy(name, spans) for name in manifest["variables"]}
+        columns = {name: self._column(name, spans) for name in manifest["variables"]}
         if manifest["mirrored"]:
             half = columns["probability"]
             whole = (half.chunks[0], (2 * half.shape[1],))
             columns["probability"] = half.map_blocks(_unfold, chunks=whole, meta=np.empty((0, 0)))
-        small = [name for name in columns if name not in ("probability", "amplitude", "frames")]
-        columns |= dask.compute({name: columns[name] for name in small}, scheduler="threads")[0]
         columns["phase"] = phase_column(manifest["phases"], spans)
         basis = self._array("basis")[:] if (self.path / "basis").exists() else None
         return build_dataset(columns, manifest["attrs"], basis=basis)
 
-    def _lazy(self, name: str, spans: list[Span]) -> Any:
+    def _column(self, name: str, spans: list[Span]) -> Any:
         array = self._array(name)
         rest = (0,) * (array.ndim - 2)
         for span in spans:
@@ -225,6 +223,9 @@ class Store:
                 raise ValueError(
                     f"{self.path} has lost the file {name}/{key}. Was it copied whole?"
                 )
+        if name not in ("probability", "amplitude", "frames"):
+            whole = array[:]
+            return np.concatenate([whole[stream, start:stop] for stream, start, stop in spans])
         return dask.array.map_blocks(
             _SpanReader(array, spans),
             chunks=(
