@@ -16,6 +16,10 @@ OPENING = """# Gallery
 Both papers as `phaselens figures mbl|qmc --scale gallery` redraws them. The figures and the tables
 are that command's output, put on this page by `docs/build_gallery.py`.
 
+At L = 14 each window has 450 realizations with 10 states per target, and at L = 16 it has 12 with
+40, where the published scale is 4,500 with one. The second paper's Mott curves have 2,000 samples
+at each point.
+
 Brackets hold 95% intervals, and ± one standard error. Errors cover the samples, and not the seed of
 a network. The first paper's ± is the range in which P is within its error of ½. It does not say how
 it scales its features. We did not have the second paper's L, β, soft-core μ or layer sizes, so

@@ -59,8 +59,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
     alone = [transition.rise(own.sel(trained_at=energy), "control") for energy in own["trained_at"]]
     best = float(own["control_accuracy"].sel(estimate="value").max())
     why = (
-        "Our RBF model reads the IPR at either energy density, and the IPR itself carries the"
-        " dependence on ε."
+        "With our scaling of the features, one energy density teaches the RBF model as much as "
+        "two. The paper does not state its scaling."
     )
     return [
         Claim(

@@ -21,6 +21,7 @@ def draw(result: xr.Dataset) -> Figure:
     figure, ax = paper_figure(height=2.8)
     ax.plot(result["svm_fit"], result["energy_density"], ":", color="0.4", label="SVM")
     transition.draw_diagram(result, ax)
+    ax.legend(loc="center right", bbox_to_anchor=(1, 0.7))
     return figure
 
 
@@ -33,7 +34,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
     counts = ", ".join(
         f"{count:.0f}" for count in result["count"].max(["disorder", "energy_density"]).to_numpy()
     )
-    why = "Our MLP has not learned the IPR, and does not carry over to new energies; see figure 11."
+    why = "Our MLP does not carry over to new energies; see figure 11."
     return [
         Claim(
             "the MLP's boundary against the SVM's",
