@@ -37,7 +37,9 @@ def commands(context: click.Context) -> Iterator[str]:
 
 def reference() -> str:
     parts = ["# Reference", "Built from the source by `docs/build_reference.py`.", "## Commands"]
-    parts += commands(click.Context(main, None, "phaselens", terminal_width=100, show_default=True))
+    parts += commands(
+        click.Context(main, None, "phaselens", terminal_width=100, **main.context_settings)
+    )
     for layer in ("physics", "interpret", "reports"):
         module = importlib.import_module(f"phaselens.{layer}")
         parts.append(f"## phaselens.{layer}")

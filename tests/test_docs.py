@@ -35,7 +35,7 @@ def test_the_commands_parse():
         command, arguments = main, shlex.split(line, comments=True)
         while isinstance(command, click.Group):
             command = command.commands[arguments.pop(0)]
-        assert not command.make_context("phaselens", arguments).args
+        assert not command.make_context("phaselens", arguments, **main.context_settings).args
 
 
 def test_links_lead_somewhere():
