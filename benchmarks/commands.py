@@ -23,8 +23,11 @@ GROUPS = {
     "workers": [
         f"simulate ising --size 12 {WINDOWS} --realizations 1000 --workers 1 -o f",
         f"simulate ising --size 12 {WINDOWS} --realizations 1000 --workers 2 -o g",
-        f"{BOSONS} --samples 12000 --workers 1 -o h",
-        f"{BOSONS} --samples 12000 --workers 2 -o i",
+        *(
+            f"{BOSONS} --samples {samples} --workers {workers} -o h{samples}-{workers}"
+            for samples in (12000, 48000)
+            for workers in (1, 2)
+        ),
     ],
     "stores": [
         f"simulate ising --size 10 {WINDOWS} --count 10 --realizations 1000 -o j",

@@ -18,7 +18,8 @@ are that command's output, put on this page by `docs/build_gallery.py`.
 
 At L = 14 each window has 450 realizations with 10 states per target, and at L = 16 it has 12 with
 40, where the published scale is 4,500 with one. The second paper's Mott curves have 2,000 samples
-at each point.
+at each point. Its hard-core chains thermalise for 1,500 sweeps, which in the supersolid is too few
+to show that they have settled.
 
 Brackets hold 95% intervals, and ± one standard error. Errors cover the samples, and not the seed of
 a network. The first paper's ± is the range in which P is within its error of ½. It does not say how
