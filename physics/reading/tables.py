@@ -47,8 +47,7 @@ def read_table(path: Path) -> pd.DataFrame:
     lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"\x1a')}
     del text
     comments = {n: lines.pop(n).lstrip("#% ") for n in list(lines) if _COMMENT.match(lines[n])}
-    while len(lines) > 1 and _SUMMARY.match(next(reversed(lines.values()))):
-        lines.popitem()
+    _drop_summaries(lines)
     if not lines:
         raise ValueError(f"{path} holds no data.")
 
@@ -89,6 +88,16 @@ def read_table(path: Path) -> pd.DataFrame:
         not isinstance(name, str) or not name for name in table
     ]
     return table.loc[:, ~margin] if margin.any() else table
+
+
+def _drop_summaries(lines: dict[int, str]) -> None:
+    """Remove last rows of totals. A word that starts several rows is a label, as in mean-field."""
+    if not lines or not _SUMMARY.match(next(reversed(lines.values()))):
+        return
+    words = {n: m[1].casefold() for n, line in lines.items() if (m := _SUMMARY.match(line))}
+    counts = Counter(words.values())
+    while len(lines) > 1 and counts[words.get(next(reversed(lines)), "")] == 1:
+        lines.popitem()
 
 
 def _cells(line: str, separator: str) -> list[str]:

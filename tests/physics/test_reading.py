@@ -56,6 +56,12 @@ def test_columns_in_alphabetical_order_and_a_row_of_totals(tmp_path):
     assert_is_the_sample(read_data(tmp_path / "a.csv"))
 
 
+def test_a_label_that_reads_like_a_summary_keeps_its_rows(tmp_path):
+    labels = np.where(LABELS == "hot", "mean-field", LABELS)
+    TABLE.assign(label=labels).to_csv(tmp_path / "a.csv", index=False)
+    assert_is_the_sample(read_data(tmp_path / "a.csv"), labels)
+
+
 def test_stored_quantities_stay_out_of_the_features(tmp_path):
     extra = {
         "energy": FLAT.sum(axis=1) / 3,
