@@ -35,7 +35,7 @@ def plot_weight_histogram(
     for part in parts:
         colour, label = looks[part]
         ax.hist(weights[part], 40, density=True, color=colour, alpha=0.75, label=label)
-        ax.axvline(float(weights[f"{part}_mean"]), color="k", linewidth=0.6, linestyle="--")
+        ax.axvline(float(weights[f"{part}_mean"]), **GUIDE).set(color="k", zorder=2)
     ax.set(xlabel=f"weight (above 0: {literal(weights.attrs['positive'])})", ylabel="density")
     ax.legend()
     return ax

@@ -1,6 +1,7 @@
 """Linear SVMs on the q-th power of the probabilities, beside the RBF kernel."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
@@ -15,6 +16,7 @@ from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import MARKERS
 
+_POWERS = (2, 3, 4)
 _PUBLISHED = {
     "q = 2": (0.9990, 1.85, 0.62),
     "q = 3": (0.9975, 1.89, 0.65),
@@ -37,7 +39,7 @@ def compute(data: Simulations) -> xr.Dataset:
             ),
             train,
         )
-        for q in (2, 3, 4)
+        for q in _POWERS
     } | {"RBF": models.trained(data, size, "rbf")}
     curves = [
         models.thermal_probability(model, scan).squeeze("energy_density")
@@ -47,19 +49,19 @@ def compute(data: Simulations) -> xr.Dataset:
         {name: models.score(model, test) for name, model in trained.items()}, "model"
     )
     # Two checks on where the mistakes come from: by phase, and with all the weights made equal.
-    localized = [states["phase"].to_numpy() == "localized" for states in (train, test)]
-    thermal = [
-        models.score(model, test.isel(sample=~localized[1])).value for model in trained.values()
-    ]
-    moments = (
-        [ipr(states["probability"], q).to_numpy() for states in (train, test)] for q in (2, 3, 4, 2)
-    )
-    equal = [
-        np.mean(above_threshold(seen, localized[0], new) == localized[1]) for seen, new in moments
-    ]
+    seen, unseen = (states["phase"].to_numpy() == "localized" for states in (train, test))
+    checks = {}
+    for q in _POWERS:
+        known, new = (ipr(states["probability"], q).to_numpy() for states in (train, test))
+        checks[f"q = {q}"] = {
+            "on_thermal": models.score(trained[f"q = {q}"], test.isel(sample=~unseen)).value,
+            "equal_weights": np.mean(above_threshold(known, seen, new) == unseen),
+        }
+    by_model = pd.DataFrame(checks).T.rename_axis("model").to_xarray()
     return (
         xr.concat(curves, scores["model"])
-        .assign(accuracy=scores, on_thermal=("model", thermal), equal_weights=("model", equal))
+        .assign(accuracy=scores)
+        .assign(by_model)
         .assign_attrs(models.sample_counts(data, size))
     )
 
