@@ -35,7 +35,7 @@ def ours(model: BosonModel, seconds: float) -> list[tuple[float, float, float]]:
     """Mean, error and CPU time, for the energy and for W²."""
     chain, records, start = warm_chain(model), [], time.process_time()
     while time.process_time() - start < seconds:
-        records.append(chain.run(500, slices=64)[0])
+        records.append(chain.run(500, slices=64)[1])
     spent, table = time.process_time() - start, np.vstack(records)
     series = (table[:, COLUMNS.index(name)] for name in ("energy", "winding_squared"))
     return [(values.mean(), standard_error(values), spent) for values in series]

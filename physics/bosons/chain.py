@@ -48,8 +48,7 @@ class Chain:
         self.hops = engine.Hops(np.zeros(0), np.zeros(0, np.uint32), np.zeros(0, np.uint16))
         self.window = np.zeros((0, len(_WATCHED)))
         self._string = engine.allocate(0)
-        bonds = model.geometry.bonds(model.size).astype(np.uint32)
-        self._tables = vertex_table(model), bonds, measure.meter(model)
+        self._tables = vertex_table(model), measure.bond_table(model), measure.meter(model)
 
     def run(
         self, samples: int, thinning: int = 1, slices: int = 0, cooling: float = 1.0

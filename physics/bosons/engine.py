@@ -14,12 +14,21 @@ import numpy as np
 from numba import uint64 as u64
 
 from phaselens.physics.bosons.vertices import VertexTable
+from phaselens.physics.simd import prefetch
 
 _kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 _inline = numba.njit(inline="always")
 _NONE = 0xFFFFFFFF
 
 Random = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
+
+
+class Bonds(NamedTuple):
+    """The lattice, as the engine needs it."""
+
+    ends: np.ndarray  # bond b joins the sites ends[2 b] and ends[2 b + 1]
+    direction: np.ndarray  # (bond,)
+    steps: np.ndarray  # (direction,): x + iy from the first end to the second, over the size
 
 
 class Hops(NamedTuple):
@@ -31,10 +40,18 @@ class Hops(NamedTuple):
 
 
 class String(NamedTuple):
-    """Work space for all the operators of one sweep. Leg l of operator p is ``link[4 p + l]``."""
+    """Work space for all the operators of one sweep.
 
-    bond: np.ndarray
-    vertex: np.ndarray
+    Loops wander in space as well as in time. So for them each operator has a ``place``, by site
+    and then by time, which keeps their next steps in the cache. Leg l of the operator at place p
+    is ``link[4 p + l]``.
+    """
+
+    bond: np.ndarray  # by time
+    drawn: np.ndarray  # by time: the vertex before the loops
+    place: np.ndarray  # by time
+    vertex: np.ndarray  # by place
+    direction: np.ndarray  # by place
     link: np.ndarray
 
 
@@ -55,11 +72,22 @@ def _uniform(state: Random) -> tuple[Random, float]:
     return state, (bits + 0.5) * 2.0**-53
 
 
+@_inline
+def _square(winding: complex) -> float:
+    """W², which is a whole number on both lattices."""
+    return np.rint(winding.real**2 + winding.imag**2)
+
+
 @_kernel
 def allocate(size: int) -> String:
     """Work space for ``size`` operators, and one more whose legs take stray writes."""
     return String(
-        np.empty(size, np.uint32), np.empty(size, np.uint16), np.empty(4 * size + 4, np.uint32)
+        np.empty(size, np.uint32),
+        np.empty(size, np.uint16),
+        np.empty(size, np.uint32),
+        np.empty(size, np.uint16),
+        np.empty(size, np.uint8),
+        np.empty(4 * size + 4, np.uint32),
     )
 
 
@@ -77,7 +105,7 @@ def _draw_diagonal(
 
     Candidates arrive at the ``rate`` of the largest weight, and are thinned to each bond's own.
     """
-    bond, vertex, _ = string
+    bond, vertex = string.bond, string.drawn
     diagonal, acceptance = table.diagonal, table.acceptance
     bond_count, room = len(ends) // 2, u64(len(bond) - len(hops.time))
     length, before = u64(0), 0.0
@@ -113,14 +141,23 @@ def _draw_diagonal(
 
 
 @_kernel
-def _link(ends: np.ndarray, string: String, length: int, first: np.ndarray) -> None:
-    """Join each leg to the next one on its site, and note each site's first leg."""
-    link = string.link
+def _link(bonds: Bonds, string: String, length: int, first: np.ndarray) -> None:
+    """Place the operators, join each leg to the next on its site, and note each site's first."""
+    link, ends = string.link, bonds.ends
     spare = len(link) - 1
     last = np.full(len(first), spare, np.uint32)
     first[:] = _NONE
-    for p in range(u64(length)):
-        b = string.bond[p]
+    counts = np.zeros(len(first), np.uint32)
+    for k in range(u64(length)):
+        counts[ends[u64(2) * string.bond[k]]] += 1
+    free = (np.cumsum(counts) - counts).astype(np.uint32)
+    for k in range(u64(length)):
+        b = string.bond[k]
+        p = u64(free[ends[u64(2) * b]])
+        free[ends[u64(2) * b]] = p + u64(1)
+        string.place[k], string.vertex[p] = p, string.drawn[k]
+        string.direction[p] = bonds.direction[b]
+        prefetch(link, u64(4) * p + u64(16))
         for end in range(2):
             site, leg = ends[u64(2) * b + u64(end)], u64(4) * p + u64(end)
             previous = last[site]
@@ -133,26 +170,43 @@ def _link(ends: np.ndarray, string: String, length: int, first: np.ndarray) -> N
 
 
 @_kernel
-def _run_loops(table: VertexTable, string: String, length: int, loops: int, state: Random) -> int:
-    """Returns the number of vertices visited. A loop is never cut short."""
+def _run_loops(
+    table: VertexTable,
+    steps: np.ndarray,
+    string: String,
+    length: int,
+    loops: int,
+    winding: complex,
+    state: Random,
+) -> tuple[int, float]:
+    """Returns the number of vertices visited, and the mean of W² after each loop.
+
+    A loop is never cut short.
+    """
     vertex, link, link_pairs = string.vertex, string.link, string.link.view(np.uint64)
     thresholds, outcomes = table.thresholds.ravel(), table.outcomes.ravel()
-    visited = 0
-    for _ in range(loops if length else 0):
+    visited, mean_square = 0, _square(winding)
+    for loop in range(loops if length else 0):
         state, bits = _next(state)
         pick = u64(bits) % u64(8 * length)
-        leg, lowers = pick >> u64(1), (pick & u64(1)) << u64(2)
+        leg = u64(4) * string.place[pick >> u64(3)] + (pick >> u64(1) & u64(3))
+        lowers = (pick & u64(1)) << u64(2)
         n = numba.int64(table.legs[vertex[leg >> u64(2)], leg & u64(3)])
         # The pair b+ b is born with its squared matrix element, so that it may always die.
         element = n if lowers else n + 1
         state, u = _uniform(state)
         if element > table.max_occupation or u * table.max_occupation > element:
             continue
-        start, behind = leg, u64(link[leg])
+        start, behind, moved = leg, u64(link[leg]), 0j
+        # Adding a boson forwards in time moves charge as removing one backwards does.
+        charge = 1.0 if (lowers == 0) == (leg & u64(2) == 0) else -1.0
         while True:
             p = leg >> u64(2)
             # Each step waits on the last, so fetch all four links before the exit is known.
             lower_links, upper_links = link_pairs[u64(2) * p], link_pairs[u64(2) * p + u64(1)]
+            for ahead in (6, -6):
+                prefetch(link, numba.int64(leg) + 4 * ahead)
+                prefetch(vertex, numba.int64(p) + 3 * ahead)
             move = u64(32) * vertex[p] + u64(4) * (lowers + (leg & u64(3)))
             state, bits = _next(state)
             upper = u64(bits >= thresholds[move + u64(1)])
@@ -162,11 +216,16 @@ def _run_loops(table: VertexTable, string: String, length: int, loops: int, stat
             vertex[p], lowers = outcome >> u64(3), outcome & u64(4)
             leaving = u64(4) * p + exit_leg
             visited += 1
+            step, across = steps[string.direction[p]], numba.int64(odd - (leg & u64(1)))
+            moved += complex(step.real * across, step.imag * across)
             if leaving == start or leaving == behind:  # noqa: SIM109
                 break
             links = lower_links ^ ((lower_links ^ upper_links) & (u64(0) - upper))
             leg = (links >> (odd << u64(5))) & u64(_NONE)
-    return visited
+        if _square(moved) > 0.5:  # else it is zero, but for rounding
+            before, winding = _square(winding), winding + charge * moved
+            mean_square += (_square(winding) - before) * (loops - loop) / loops
+    return visited, mean_square
 
 
 @_kernel
@@ -185,16 +244,17 @@ def _read_back(
             occupation[site] = table.legs[string.vertex[leg >> 2], leg & 3]
         else:
             occupation[site] = int(generator.random() * (table.max_occupation + 1))
-    positions, found, vertex = string.link, u64(0), string.vertex
-    for p in range(u64(length)):
-        positions[found] = p
-        found += u64(vertex[p] >= table.first_hop)
+    positions, found, vertex, place = string.link, u64(0), string.vertex, string.place
+    for k in range(u64(length)):
+        positions[found] = k
+        found += u64(vertex[place[k]] >= table.first_hop)
     hops = Hops(np.empty(found), np.empty(found, np.uint32), np.empty(found, np.uint16))
     total, previous = 0.0, -1
     for h in range(found):
         position = numba.int64(positions[h])
         total += generator.standard_gamma(float(position - previous))
-        hops.time[h], hops.bond[h], hops.vertex[h] = total, string.bond[position], vertex[position]
+        hops.time[h], hops.bond[h] = total, string.bond[position]
+        hops.vertex[h] = vertex[place[position]]
         previous = position
     total += generator.standard_gamma(float(length - previous))
     for h in range(found):
@@ -205,26 +265,31 @@ def _read_back(
 @_kernel
 def sweep(
     table: VertexTable,
-    bonds: np.ndarray,
+    bonds: Bonds,
     beta: float,
     occupation: np.ndarray,
     hops: Hops,
     string: String,
     loops: int,
+    winding: complex,
     generator: np.random.Generator,
-) -> tuple[Hops, String, int, int]:
-    """One diagonal update and ``loops`` loops. Returns also the string's length and the visits."""
+) -> tuple[Hops, String, int, int, float]:
+    """One diagonal update and ``loops`` loops, from hops whose winding is x + iy.
+
+    Returns also the string's length, the visits, and the mean of W² over the loops.
+    """
     state = (_word(generator), _word(generator), _word(generator), _word(generator))
-    rate = beta * len(bonds) * table.largest_weight
+    rate = beta * len(bonds.direction) * table.largest_weight
     # A Poisson count passes this bound less than once in 1e30 sweeps.
     needed = len(hops.time) + int(rate + 12 * np.sqrt(rate)) + 100
     if needed > len(string.bond):
         string = allocate(needed + needed // 16)
     first = np.empty(len(occupation), np.uint32)
-    length, state = _draw_diagonal(table, bonds.ravel(), rate, occupation, hops, string, state)
-    _link(bonds.ravel(), string, length, first)
-    visited = _run_loops(table, string, length, loops, state)
-    return _read_back(table, string, length, first, occupation, generator), string, length, visited
+    length, state = _draw_diagonal(table, bonds.ends, rate, occupation, hops, string, state)
+    _link(bonds, string, length, first)
+    visited, mean_square = _run_loops(table, bonds.steps, string, length, loops, winding, state)
+    hops = _read_back(table, string, length, first, occupation, generator)
+    return hops, string, length, visited, mean_square
 
 
 @_kernel

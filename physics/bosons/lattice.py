@@ -16,6 +16,11 @@ class Lattice(NamedTuple):
     def coordination(self) -> int:
         return 2 * len(self.directions)
 
+    @property
+    def second_axis(self) -> complex:
+        """a2 as x + iy, where a1 is 1."""
+        return complex(self.cosine, (1 - self.cosine**2) ** 0.5)
+
     def bonds(self, size: int) -> np.ndarray:
         """The two sites of each bond. Bond b points along ``directions[b // size**2]``."""
         y, x = np.divmod(np.arange(size**2), size)

@@ -33,7 +33,17 @@ class Meter(NamedTuple):
     V: float
     mu: float
     size: int
-    cosine: float
+    second_axis: complex
+
+
+def bond_table(model: BosonModel) -> engine.Bonds:
+    """Tabulate a model's lattice for the engine."""
+    lattice = model.geometry
+    return engine.Bonds(
+        lattice.bonds(model.size).astype(np.uint32).ravel(),
+        np.arange(len(lattice.directions), dtype=np.uint8).repeat(model.sites),
+        np.array(lattice.directions) @ (1, lattice.second_axis) / model.size,
+    )
 
 
 def meter(model: BosonModel) -> Meter:
@@ -52,7 +62,7 @@ def meter(model: BosonModel) -> Meter:
         model.V,
         model.mu,
         model.size,
-        lattice.cosine,
+        lattice.second_axis,
     )
 
 
@@ -72,7 +82,7 @@ def _add_boson(meter: Meter, n: np.ndarray, site: int, change: int) -> float:
 @numba.njit(cache=True, nogil=True)
 def _measure(
     table: VertexTable,
-    bonds: np.ndarray,
+    bonds: engine.Bonds,
     meter: Meter,
     beta: float,
     occupation: np.ndarray,
@@ -97,7 +107,7 @@ def _measure(
         if h < len(hops.time):
             b, v = hops.bond[h], hops.vertex[h]
             forward = numba.int64(table.legs[v, 3]) - numba.int64(table.legs[v, 1])
-            left, right = bonds[b, 0], bonds[b, 1]
+            left, right = bonds.ends[2 * b], bonds.ends[2 * b + 1]
             interaction += _add_boson(meter, n, left, -forward) + _add_boson(
                 meter, n, right, forward
             )
@@ -108,13 +118,13 @@ def _measure(
     w1, w2 = along_1 / meter.size, along_2 / meter.size
     out[0] = kinetic + mean_interaction / sites - meter.mu * density
     out[1], out[2], out[3] = kinetic, density, mean_square / sites**2
-    out[4], out[5], out[6] = w1, w2, w1**2 + 2 * meter.cosine * w1 * w2 + w2**2
+    out[4], out[5], out[6] = w1, w2, w1**2 + 2 * meter.second_axis.real * w1 * w2 + w2**2
 
 
 @numba.njit(cache=True, nogil=True)
 def _compress(
     table: VertexTable,
-    bonds: np.ndarray,
+    bonds: engine.Bonds,
     occupation: np.ndarray,
     hops: engine.Hops,
     frames: np.ndarray,
@@ -127,14 +137,14 @@ def _compress(
         channel = 1 + min(int(hops.time[h] * slices), slices - 1)
         b, v = hops.bond[h], hops.vertex[h]
         forward = numba.int64(table.legs[v, 3]) - numba.int64(table.legs[v, 1])
-        frames[channel, bonds[b, 0]] -= forward
-        frames[channel, bonds[b, 1]] += forward
+        frames[channel, bonds.ends[2 * b]] -= forward
+        frames[channel, bonds.ends[2 * b + 1]] += forward
 
 
 @numba.njit(cache=True, nogil=True)
 def run(
     table: VertexTable,
-    bonds: np.ndarray,
+    bonds: engine.Bonds,
     meter: Meter,
     beta: float,
     occupation: np.ndarray,
@@ -150,16 +160,21 @@ def run(
     """Make one sample for each row of ``last``, ``thinning`` sweeps apart.
 
     ``last`` gets the measurement of the sample itself, and ``mean`` the average over its sweeps.
+    W² changes several times in a sweep, so its average is over every loop.
     """
+    now = np.zeros(last.shape[1])
+    _measure(table, bonds, meter, beta, occupation, hops, now)
     for sample in range(len(last)):
         for _ in range(thinning):
-            hops, string, length, visited = engine.sweep(
-                table, bonds, beta, occupation, hops, string, loops, generator
+            winding = now[4] + now[5] * meter.second_axis
+            hops, string, length, visited, mean_square = engine.sweep(
+                table, bonds, beta, occupation, hops, string, loops, winding, generator
             )
-            _measure(table, bonds, meter, beta, occupation, hops, last[sample])
-            last[sample, 7], last[sample, 8] = length, visited
-            for column in range(last.shape[1]):
-                mean[sample, column] += last[sample, column] / thinning
+            _measure(table, bonds, meter, beta, occupation, hops, now)
+            now[7], now[8] = length, visited
+            for column in range(len(now)):
+                last[sample, column] = now[column]
+                mean[sample, column] += (mean_square if column == 6 else now[column]) / thinning
         if frames.shape[1] > 1:
             _compress(table, bonds, occupation, hops, frames[sample])
     return hops, string

@@ -8,7 +8,7 @@ import scipy.sparse
 from numba.extending import overload
 from scipy.sparse.linalg import LinearOperator
 
-from phaselens.physics.solvers import simd
+from phaselens.physics import simd
 
 
 class SpinFlips(NamedTuple):

@@ -9,6 +9,8 @@ from phaselens import physics
 from phaselens.physics import coarsen, compress, sample_bosons, summarize
 from phaselens.physics.autocorrelation import standard_error
 from phaselens.physics.bosons import vertices
+from phaselens.physics.bosons.chain import Chain
+from phaselens.physics.bosons.measure import COLUMNS
 from phaselens.physics.bosons.model import boson_model
 
 NAMES = ("energy", "density", "structure_factor", "winding_squared")
@@ -66,6 +68,16 @@ def test_soft_core_bosons_match_exact_diagonalisation():
     # At this mu, states with more than six bosons weigh too little to matter.
     model = SOFT | {"mu": -0.5, "beta": 6.0}
     assert deviations(measured(**model), exact_averages(**model, most=6)).max() < 4
+
+
+@pytest.mark.parametrize("lattice", ["triangular", "square"])
+def test_the_winding_followed_through_a_loop_is_that_of_its_hops(lattice):
+    model = boson_model(size=4, t=0.2, mu=0.3, beta=6.0, max_occupation=3, lattice=lattice)
+    chain = Chain(model, np.random.default_rng(0), ordered=False)
+    chain.tuning.loops = 1
+    counted, followed, _ = chain.run(3000)
+    assert counted[:, COLUMNS.index("winding_squared")].max() > 4
+    np.testing.assert_allclose(followed, counted, atol=1e-9)
 
 
 def test_a_wrong_vertex_weight_fails_the_comparison(monkeypatch):

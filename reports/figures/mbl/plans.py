@@ -30,8 +30,8 @@ SCALES = {
         8: _PUBLISHED,
         10: _PUBLISHED,
         12: _PUBLISHED,
-        14: Effort(450, 60, 150, points=11, neighbours=10),
-        16: Effort(12, 4, 24, points=6, neighbours=40, all_energies=False),
+        14: Effort(2250, 282, 300, points=11, neighbours=2),
+        16: Effort(24, 4, 36, points=6, neighbours=40, all_energies=False),
     },
     "paper": dict.fromkeys((8, 10, 12, 14), _PUBLISHED),
 }

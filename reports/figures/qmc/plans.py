@@ -17,6 +17,7 @@ TIP_MU = 0.384
 class Effort(NamedTuple):
     size: int
     beta: float
+    hard_core_beta: float
     step: float  # in t/U, across the Mott transition
     samples: int  # at each of those points; the hard-core sets have fractions of it
     slices: tuple[int, ...]
@@ -24,11 +25,12 @@ class Effort(NamedTuple):
     thermalisation: int | None  # of hard-core chains
 
 
+_PUBLISHED_SLICES = (8, 16, 32, 64, 128), (32, 64, 128, 256)
 SCALES = {
-    "quick": Effort(6, 25, 0.001, 1000, (8, 32, 64), (32, 64), 1000),
-    "gallery": Effort(12, 50, 0.0005, 2000, (8, 16, 32, 64, 128), (32, 64, 128, 256), 1500),
-    # At L = 12, β = 150 gives the published strings of about 5e4 and 7e4 operators.
-    "paper": Effort(12, 150, 0.0002, 20_000, (8, 16, 32, 64, 128), (32, 64, 128, 256), None),
+    "quick": Effort(6, 25, 25, 0.001, 1000, (8, 32, 64), (32, 64), 1000),
+    "gallery": Effort(12, 150, 50, 0.0005, 3600, *_PUBLISHED_SLICES, 4200),
+    # At L = 12, these β give the published strings of about 5e4 and 7e4 operators.
+    "paper": Effort(12, 150, 100, 0.0002, 20_000, *_PUBLISHED_SLICES, None),
 }
 BLOCKS = {
     "solid": ((0.04, 0.08, 0.12), (4.25, 4.75)),
@@ -41,7 +43,6 @@ PATH = [(0.08, mu / 10) for mu in range(45, 30, -1)] + [(t / 100, 3.0) for t in 
 def plans(scale: str) -> dict[str, BosonEnsemble]:
     """Every simulation that the figures may need, by name."""
     effort = SCALES[scale]
-    lattice: dict[str, Any] = {"size": effort.size, "beta": effort.beta}
 
     def hard_core(points: Any, share: int, chains: int = 4) -> BosonEnsemble:
         return BosonEnsemble(
@@ -53,7 +54,8 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
             chains=chains,
             thinning=5,
             thermalisation=effort.thermalisation,
-            **lattice,
+            size=effort.size,
+            beta=effort.hard_core_beta,
         )
 
     hoppings = np.arange(0.030, 0.04501, effort.step).round(6).tolist()
@@ -64,7 +66,8 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
             [(phase, t, TIP_MU) for phase, t in zip(phases, hoppings, strict=True)],
             samples=effort.samples,
             slices=max(effort.slices),
-            **lattice,
+            size=effort.size,
+            beta=effort.beta,
         ),
         "blocks": hard_core(
             [(name, *at) for name, axes in BLOCKS.items() for at in product(*axes)], 2

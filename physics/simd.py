@@ -1,4 +1,4 @@
-"""Eight doubles in one value, for numba kernels that its auto-vectoriser cannot handle.
+"""Processor instructions that numba does not offer: eight doubles in one value, and prefetching.
 
 LLVM splits the vectors to fit whatever processor it compiles for.
 """
@@ -84,3 +84,18 @@ def flip(_: Any, value: Any, mask: Any) -> Any:
         return builder.shuffle_vector(args[0], args[0], order)
 
     return _vector(_vector, mask), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for ``array[index]`` to be brought into the cache. Harmless outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, flag = _address(context, builder, signature, args), ir.IntType(32)
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        # For reading, into the nearest cache, as data.
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+
+    return types.void(array, index), emit
