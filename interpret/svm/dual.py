@@ -9,16 +9,19 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
 
 from phaselens.interpret.svm import screen
 from phaselens.interpret.svm.gram import Gram
 from phaselens.physics import ConvergenceError
 
 WHOLE = 300  # a problem this small goes to cvxpy whole, with every bound
-_MAX_WORKING_SET = 6000
+_MAX_WORKING_SET = 12_000
+_MAX_BOUNDED = 6000  # cvxpy holds a dense matrix many times over
 _PATIENCE = 8  # rounds with no gain in the objective
 _SOLVER_SETTINGS = {
-    "backend": "dense",
+    "canon_backend": "SCIPY",  # twice as fast as the default on a dense matrix
     "eps_abs": 1e-10,
     "eps_rel": 1e-12,
     "eps_duality_gap_abs": 1e-10,
@@ -62,6 +65,37 @@ class _Block(NamedTuple):
         return _Block(self.kernel[np.ix_(keep, keep)], *(values[keep] for values in self[1:]))
 
 
+class _Basis:
+    """The coordinates in which cvxpy sees a step in α.
+
+    cvxpy takes ten times longer to read a dense matrix than LAPACK to factorise it. So a large
+    problem without bounds is ``whitened``: its Cholesky factor makes the curvature the identity.
+    """
+
+    def __init__(self, curvature: np.ndarray, *, whitened: bool) -> None:
+        self.factor, self.curvature, self.backend = None, curvature, "dense"
+        if whitened:
+            # A ridge the size of the rounding errors lets a singular kernel through.
+            ridge = 1e-14 * len(curvature) * curvature.diagonal().max()
+            np.fill_diagonal(curvature, curvature.diagonal() + ridge)
+            self.factor, failed = lapack.dpotrf(curvature.T, overwrite_a=True)
+            if failed:
+                raise np.linalg.LinAlgError
+            self.curvature, self.backend = sparse.eye_array(len(curvature), format="csc"), "sparse"
+
+    def coefficients(self, of_step: np.ndarray) -> np.ndarray:
+        """A linear function of the step, as one of cvxpy's variable."""
+        return self._solve(of_step, "T")
+
+    def step(self, variable: np.ndarray) -> np.ndarray:
+        return self._solve(variable, "N")
+
+    def _solve(self, vector: np.ndarray, transpose: str) -> np.ndarray:
+        if self.factor is None:
+            return vector
+        return solve_triangular(self.factor, vector, trans=transpose, check_finite=False)
+
+
 def _maximise(block: _Block, imbalance: float, *, bounded: bool) -> tuple[np.ndarray, bool]:
     """The one statement of the dual. Returns the block's α, and whether the solver converged.
 
@@ -76,21 +110,27 @@ def _maximise(block: _Block, imbalance: float, *, bounded: bool) -> tuple[np.nda
     worth = float(np.median(unit))  # what the objective gains from a unit step
     signed = block.y * unit / worth
     slope = signed * block.gradient
-    curvature = block.kernel * np.outer(signed * worth**0.5, signed * worth**0.5)
+    curvature = block.kernel * (signed * worth)
+    curvature *= signed[:, None]
+    try:
+        basis = _Basis(curvature, whitened=not bounded and len(unit) > WHOLE)
+    except np.linalg.LinAlgError:
+        return block.alpha, False
     box = [-block.alpha / unit, (block.upper - block.alpha) / unit]
 
     step = cp.Variable(len(unit), bounds=box if bounded else None)
-    loss = cp.quad_form(step, cp.psd_wrap(curvature / 2)) - slope @ step
-    balance = signed @ step == -imbalance / worth
+    loss = cp.quad_form(step, cp.psd_wrap(basis.curvature)) / 2 - basis.coefficients(slope) @ step
+    balance = basis.coefficients(signed) @ step == -imbalance / worth
     problem = cp.Problem(cp.Minimize(loss), [balance])
 
     # The duality gap over all samples judges the accuracy, not the solver's own warning.
     with warnings.catch_warnings(), suppress(cp.SolverError):
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(cp.PIQP, max_iter=60 if bounded else 10, **_SOLVER_SETTINGS)
+        steps = 60 if bounded else 10
+        problem.solve(cp.PIQP, backend=basis.backend, max_iter=steps, **_SOLVER_SETTINGS)
     if step.value is None or not np.isfinite(step.value).all():
         return block.alpha, False
-    alpha = block.alpha + unit * step.value
+    alpha = block.alpha + unit * basis.step(step.value)
     if bounded:
         # An interior-point solver stops just short of a bound. One is active where its
         # multiplier outweighs the distance to it, which needs no cut-off in the data's units.
@@ -122,6 +162,11 @@ def _solve_block(block: _Block, imbalance: float, screened: bool) -> tuple[np.nd
             alpha = _solve_free(block, guess, imbalance)
             if alpha is not None:
                 return alpha, True
+    if len(block.y) > _MAX_BOUNDED:
+        part = screen.working_set(*block[1:], newcomers=4 * WHOLE, limit=_MAX_BOUNDED, reach=np.inf)
+        alpha = block.alpha.copy()
+        alpha[part], converged = _solve_block(block.only(part), imbalance, screened)
+        return alpha, converged
     rough, converged = _maximise(block, imbalance, bounded=True)
     polished = _solve_free(block, rough, imbalance) if converged else None
     return rough if polished is None else polished, converged

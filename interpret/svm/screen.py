@@ -11,7 +11,7 @@ import numpy as np
 from phaselens.interpret.svm.gram import Gram
 from phaselens.interpret.svm.kernels import row_blocks
 
-_CACHE_BYTES = 2**29
+_CACHE_BYTES = 2**30
 _MAX_ROUNDS = 300
 
 

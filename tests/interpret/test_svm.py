@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from phaselens.interpret import DualSVM, tune_svm
+from phaselens.interpret.svm import dual
 from phaselens.physics import ConvergenceError
 
 KERNELS = [
@@ -90,6 +91,18 @@ def test_screening_changes_no_answer(states, settings):
     np.testing.assert_array_equal(fast.support_, plain.support_)
     np.testing.assert_allclose(fast.alpha_, plain.alpha_, atol=1e-5 * plain.alpha_.max())
     np.testing.assert_allclose(fast.decision_function(X), plain.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("screen", [True, False])
+@pytest.mark.parametrize("copies", [1, 2], ids=["regular", "singular"])
+def test_more_margin_samples_than_a_working_set_holds(monkeypatch, screen, copies):
+    monkeypatch.setattr(dual, "_MAX_WORKING_SET", 1400)
+    monkeypatch.setattr(dual, "_MAX_BOUNDED", 1300)
+    X, y = (part.repeat(copies, axis=0) for part in blobs(1600 // copies, 1))
+    peer = SVC(gamma=8.0, C=10.0, tol=1e-9).fit(X, y)
+    ours = DualSVM(gamma=8.0, C=10.0, screen=screen).fit(X, y)
+    assert np.count_nonzero(~ours.at_bound_) > 1400 // copies
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)
 
 
 def test_precomputed_and_callable_kernels():
