@@ -56,6 +56,18 @@ def make_figures(
             f"{folder} holds figures at the scale {others.pop()}. Choose another folder."
         )
 
+    # A script raises its REVISION when it needs data that it did not save before.
+    revisions = {number: getattr(script, "REVISION", 1) for number, script in scripts.items()}
+    outdated = {
+        n for n, result in results.items() if result.attrs.get("revision", 1) != revisions[n]
+    }
+    if not overwrite and (stale := sorted(outdated.intersection(wanted))):
+        raise FileExistsError(
+            f"In {folder}, another version of phaselens made figures {stale}. Overwrite them to "
+            "compute them again from the same simulations, or choose another folder."
+        )
+    results = {number: result for number, result in results.items() if number not in outdated}
+
     def say(message: str) -> None:
         if progress:
             print(message, file=sys.stderr)
@@ -70,7 +82,11 @@ def make_figures(
         file = files[number]
         say(f"Figure {number}: {file.stem[6:].replace('_', ' ')}")
         if number in missing:
-            results[number] = scripts[number].compute(simulations).assign_attrs(scale=scale)
+            results[number] = (
+                scripts[number]
+                .compute(simulations)
+                .assign_attrs(scale=scale, revision=revisions[number])
+            )
             save_dataset(results[number], file, overwrite=overwrite)
         if number in missing or not all(file.with_suffix(end).exists() for end in (".pdf", ".png")):
             with paper_style():

@@ -10,6 +10,8 @@ from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimate
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
 
+REVISION = 2
+
 
 def compute(data: Simulations) -> xr.Dataset:
     size = models.main_size(data)
@@ -25,10 +27,11 @@ def compute(data: Simulations) -> xr.Dataset:
         C: models.score(models.fit(models.polynomial(2, C), train), test)
         for C in np.logspace(-4, 4, 5)
     }
-    by_gamma = {
-        factor: models.score(models.fit(models.rbf(size, factor), train), test)
-        for factor in np.logspace(-4, 1, 6)
-    }
+    by_gamma, support_by_gamma = {}, []
+    for factor in (*np.logspace(-4, 0, 5), models.NARROWER, 10):
+        svm = models.fit(models.rbf(size, factor), train)
+        by_gamma[factor] = models.score(svm, test)
+        support_by_gamma.append(len(svm.support_) / train.sizes["sample"])
     variables = {
         "accuracy": estimates(scores, "kernel"),
         "support_fraction": ("kernel", fractions),
@@ -38,6 +41,7 @@ def compute(data: Simulations) -> xr.Dataset:
         ),
         "by_c": estimates(by_c, "C"),
         "by_gamma": estimates(by_gamma, "gamma_factor"),
+        "support_by_gamma": ("gamma_factor", support_by_gamma),
     }
     return xr.Dataset(variables, attrs=models.sample_counts(data, size))
 
@@ -94,7 +98,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"{support['support_fraction']:.2%} ± {support['support_error']:.2%}",
             samples,
             bool(abs(support["support_fraction"] - 0.102) < 3 * support["support_error"]),
-            scaling,
+            f"{scaling} With features {models.NARROWER**0.5:.1f} times larger it is "
+            f"{result['support_by_gamma'].sel(gamma_factor=models.NARROWER):.1%}.",
         ),
         Claim(
             "degree 2, C from 0.01 to 100",

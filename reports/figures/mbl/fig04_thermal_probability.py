@@ -2,7 +2,9 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
+from phaselens.reports import paper_figure
 from phaselens.reports.figures.comparison import Claim, accuracy_claim
 from phaselens.reports.figures.mbl import models, transition
 from phaselens.reports.figures.mbl.plans import SCALES
@@ -16,7 +18,10 @@ def compute(data: Simulations) -> xr.Dataset:
     )
 
 
-draw = transition.draw_curves
+def draw(result: xr.Dataset) -> Figure:
+    figure, ax = paper_figure(height=2.8)
+    transition.draw_curves(result, ax)
+    return figure
 
 
 def claims(result: xr.Dataset) -> list[Claim]:

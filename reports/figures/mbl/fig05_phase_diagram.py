@@ -10,23 +10,27 @@ from phaselens.reports.figures.mbl import models, transition
 from phaselens.reports.figures.mbl.plans import MIDDLE
 from phaselens.reports.figures.simulations import Simulations
 
+REVISION = 2
+
 
 def compute(data: Simulations) -> xr.Dataset:
     size = models.main_size(data)
-    train, energies, controls, scores = data[f"ising-{size}-train"], [19 / 60, MIDDLE], [], {}
-    for energy in energies:
-        svm = models.fit(
-            models.rbf(size), train.isel(sample=np.isclose(train["energy_density"], energy))
-        )
-        controls.append(models.thermal_probability(svm, data[f"ising-{size}-scan"]))
-        scores[energy] = models.score(svm, data[f"ising-{size}-test"])
-    control = xr.concat(controls, xr.DataArray(energies, dims="trained_at"))
+    train, test, scan = (data[f"ising-{size}-{name}"] for name in ("train", "test", "scan"))
+    controls, scores, narrower = [], {}, {}
+    for energy in (19 / 60, MIDDLE):
+        own = train.isel(sample=np.isclose(train["energy_density"], energy)).compute()
+        svm = models.fit(models.rbf(size), own)
+        controls.append(models.thermal_probability(svm, scan))
+        scores[energy] = models.score(svm, test)
+        narrower[energy] = models.score(models.fit(models.rbf(size, models.NARROWER), own), test)
+    control = xr.concat(controls, xr.DataArray(list(scores), dims="trained_at"))
     return (
         transition.phase_diagram(data, "rbf")
         .assign(
             control=control["crossing"],
             control_error=control["crossing_error"],
             control_accuracy=estimates(scores, "trained_at"),
+            narrower_accuracy=estimates(narrower, "trained_at"),
         )
         .assign_attrs(models.sample_counts(data, size))
     )
@@ -58,9 +62,11 @@ def claims(result: xr.Dataset) -> list[Claim]:
     rise, error = transition.rise(own)
     alone = [transition.rise(own.sel(trained_at=energy), "control") for energy in own["trained_at"]]
     best = float(own["control_accuracy"].sel(estimate="value").max())
+    narrower = own["narrower_accuracy"].sel(estimate="value").to_numpy()
     why = (
-        "With our scaling of the features, one energy density teaches the RBF model as much as "
-        "two. The paper does not state its scaling."
+        "A wide kernel measures the IPR, at any ε. A narrow one learns where its training states "
+        f"lie: with features {models.NARROWER**0.5:.1f} times larger, one ε gives "
+        f"{narrower[0]:.1%} and {narrower[1]:.1%}. The paper does not state its scaling."
     )
     return [
         Claim(
@@ -79,6 +85,11 @@ def claims(result: xr.Dataset) -> list[Claim]:
             why,
         ),
         Claim(
-            "best accuracy, trained at one ε", "below 95%", f"{best:.2%}", samples, best < 0.95, why
+            "best accuracy, trained at one ε",
+            "below 95%",
+            f"{best:.2%}",
+            samples,
+            best < 0.95,
+            "See above.",
         ),
     ]

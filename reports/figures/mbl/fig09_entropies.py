@@ -27,7 +27,7 @@ def compute(data: Simulations) -> xr.Dataset:
         )
         tables.append(
             points.mean()
-            .join(points.sem(), rsuffix="_error")
+            .join(points.sem().add_suffix("_error"))
             .assign(count=points.size())
             .to_xarray()
         )

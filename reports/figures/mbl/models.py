@@ -9,11 +9,18 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from phaselens.interpret import DualSVM, Estimate, accuracy, mlp, phase_boundary, phase_probability
 from phaselens.physics import batches
 from phaselens.reports.figures.mbl.plans import MIDDLE, SCALES
 from phaselens.reports.figures.simulations import Simulations
+
+NARROWER = 10**0.5  # one step up in the search over γ
+NETWORKS = {"mlp": "both layers trained", "frozen": "hidden layer left random"}
+_HIDDEN = 200
 
 
 def main_size(data: Simulations) -> int:
@@ -36,6 +43,14 @@ def rbf(size: int, factor: float = 1.0) -> DualSVM:
     return DualSVM(kernel="rbf", gamma=factor * 2.0 ** (size - 6))
 
 
+def frozen_mlp(size: int) -> Pipeline:
+    """The MLP with its hidden layer left at random. The sum of those ReLUs measures √IPR."""
+    weights = np.random.default_rng(0).normal(size=(2**size, _HIDDEN))
+    return make_pipeline(
+        FunctionTransformer(lambda x: (x @ weights).clip(0)), StandardScaler(), LogisticRegression()
+    )
+
+
 def fit(model: Any, states: xr.Dataset) -> Any:
     """Train on a dataset's probabilities."""
     return model.fit(states["probability"].to_numpy(), states["phase"].to_numpy().astype(str))
@@ -43,8 +58,13 @@ def fit(model: Any, states: xr.Dataset) -> Any:
 
 @cache
 def trained(data: Simulations, size: int, kind: str) -> Any:
-    """The "quadratic", "rbf" or "mlp" model on the whole training set."""
-    models = {"quadratic": polynomial(2), "rbf": rbf(size), "mlp": mlp(200)}
+    """The "quadratic", "rbf", "mlp" or "frozen" model on the whole training set."""
+    models = {
+        "quadratic": polynomial(2),
+        "rbf": rbf(size),
+        "mlp": mlp(_HIDDEN),
+        "frozen": frozen_mlp(size),
+    }
     return fit(models[kind], data[f"ising-{size}-train"])
 
 

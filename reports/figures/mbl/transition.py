@@ -1,15 +1,15 @@
 """The curves and the phase diagram, which the paper draws for both the SVM and the MLP."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.optimize import curve_fit
 
 from phaselens.interpret import extrapolate
-from phaselens.reports import paper_figure, plot_phase_probability
+from phaselens.reports import plot_phase_probability
 from phaselens.reports.figures.comparison import estimates
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
@@ -43,9 +43,8 @@ def curves_by_size(data: Simulations, kind: str, sizes: list[int]) -> xr.Dataset
     return table.assign(limit).assign(accuracy=estimates(scores, "size"), samples=samples)
 
 
-def draw_curves(result: xr.Dataset) -> Figure:
+def draw_curves(result: xr.Dataset, ax: Axes) -> None:
     """The curves, with the crossings against 1/L as an inset."""
-    figure, ax = paper_figure(height=2.8)
     inset = ax.inset_axes((0.67, 0.63, 0.3, 0.33))
     for marker, size in zip(MARKERS, result["size"].to_numpy(), strict=False):
         own = result.sel(size=size)
@@ -57,13 +56,13 @@ def draw_curves(result: xr.Dataset) -> Figure:
     inset.set(xlabel="1/L", ylabel="δJ*")
     ax.set_xlabel("disorder δJ")
     ax.legend(loc="upper right", bbox_to_anchor=(1, 0.5))
-    return figure
 
 
 def _saturating(energy: Any, plateau: float, depth: float, width: float) -> Any:
     return plateau - depth * np.exp(-energy / width)
 
 
+@cache
 def phase_diagram(data: Simulations, kind: str) -> xr.Dataset:
     """δJ* at each size and energy density, its limit in 1/L, and an exponential fit to that."""
     sizes = models.diagram_sizes(data)
@@ -83,9 +82,8 @@ def phase_diagram(data: Simulations, kind: str) -> xr.Dataset:
         known["limit_error"].to_numpy(),
         bounds=([-50, -50, 0.05], [50, 50, 5]),
     )
-    return table.assign(fit=_saturating(table["energy_density"], *best)).assign_attrs(
-        fit_parameters=best.tolist()
-    )
+    parameters = xr.DataArray(best, {"parameter": ["plateau", "depth", "width"]})
+    return table.assign(fit=_saturating(table["energy_density"], *best), fit_parameters=parameters)
 
 
 def draw_diagram(result: xr.Dataset, ax: Axes) -> None:
