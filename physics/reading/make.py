@@ -191,6 +191,8 @@ def group_column(groups: np.ndarray) -> np.ndarray:
     """Groups as whole numbers or as names."""
     if (missing := phase_names(groups) == "").any():
         raise ValueError(f"Sample {missing.argmax()} has no group.")
+    if groups.dtype.kind == "f" and np.all((groups == groups.round()) & (abs(groups) < 2**53)):
+        return groups.astype(np.int64)
     return groups if groups.dtype.kind in "iu" else phase_names(groups)
 
 

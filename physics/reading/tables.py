@@ -23,6 +23,7 @@ _NUMBER = re.compile(
 # A spreadsheet's error value, such as #DIV/0! or #N/A, starts no comment.
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")
 _SUMMARY = re.compile(r"\W*(totals?|sum|mean|average)\b", re.IGNORECASE)
+_OPEN_CELL = re.compile(r'(^|[,;\t| ])"[^"]*$')
 _MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A"]
 
 
@@ -44,7 +45,7 @@ def read_table(path: Path) -> pd.DataFrame:
             f"{path} is not UTF-8 text, netCDF, HDF5, .npy or .npz. From a spreadsheet, save it as "
             '"CSV UTF-8".'
         ) from error
-    lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"\x1a')}
+    lines = {n: line for n, line in _records(text).items() if line.strip(' \t,;|"\x1a')}
     del text
     comments = {n: lines.pop(n).lstrip("#% ") for n in list(lines) if _COMMENT.match(lines[n])}
     _drop_summaries(lines)
@@ -88,6 +89,16 @@ def read_table(path: Path) -> pd.DataFrame:
         not isinstance(name, str) or not name for name in table
     ]
     return table.loc[:, ~margin] if margin.any() else table
+
+
+def _records(text: str) -> dict[int, str]:
+    """The lines by number. A line break inside a quoted cell becomes a space."""
+    lines = dict(enumerate(text.split("\n"), 1))
+    unpaired = [n for n, line in lines.items() if line.count('"') % 2 and not _COMMENT.match(line)]
+    for first, last in zip(unpaired[::2], unpaired[1::2], strict=False):
+        if _OPEN_CELL.search(lines[first].replace('""', "")):
+            lines[first] += "".join(f" {lines.pop(n)}" for n in range(first + 1, last + 1))
+    return lines
 
 
 def _drop_summaries(lines: dict[int, str]) -> None:

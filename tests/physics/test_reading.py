@@ -62,6 +62,19 @@ def test_a_label_that_reads_like_a_summary_keeps_its_rows(tmp_path):
     assert_is_the_sample(read_data(tmp_path / "a.csv"), labels)
 
 
+def test_line_breaks_inside_quoted_cells(tmp_path):
+    labels = np.char.add(LABELS, "\nphase")
+    table = TABLE.assign(label=labels, **{"energy\n(per site)": FLAT.sum(axis=1) / 3})
+    (tmp_path / "a.csv").write_text('A 4" wafer, 2\n' * 2 + table.to_csv(index=False))
+    dataset = read_data(tmp_path / "a.csv")
+    assert_is_the_sample(dataset, np.char.add(LABELS, " phase"))
+    assert "energy (per site)" in dataset
+
+
+def test_whole_groups_saved_as_decimals_stay_numbers():
+    assert make_dataset(SPINS, LABELS, groups=np.arange(40.0) // 5).group.dtype.kind == "i"
+
+
 def test_stored_quantities_stay_out_of_the_features(tmp_path):
     extra = {
         "energy": FLAT.sum(axis=1) / 3,
