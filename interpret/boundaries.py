@@ -29,7 +29,7 @@ class Crossing:
     interval: tuple[float, float] = (np.nan, np.nan)
     positions: tuple[float, ...] = ()
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.status == "one":
             return with_error(self.value, self.error)
         listed = ", ".join(f"{position:.3g}" for position in self.positions)

@@ -22,6 +22,9 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
+    def __repr__(self) -> str:
+        return f"{self:.4g}"
+
 
 def with_error(value: Any, error: Any) -> str:
     """A value to the digits that its error supports.

@@ -101,6 +101,12 @@ class Contrast:
             " tell them apart."
         )
 
+    def __repr__(self) -> str:
+        return f"{self.negative} against {self.positive}: {self.finding}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(repr(self))}</p>{self.verdict._repr_html_()}"
+
 
 @dataclass
 class Explanation:
@@ -175,9 +181,7 @@ class Explanation:
             opening = f"{subject} tells {task} with {score}."
         if len(self.contrasts) == 1:
             return f"{opening} {self.contrasts[0].finding}"
-        return " ".join(
-            [opening, *(f"{c.negative} against {c.positive}: {c.finding}" for c in self.contrasts)]
-        )
+        return " ".join([opening, *map(repr, self.contrasts)])
 
     def to_dict(self) -> dict[str, Any]:
         """The numbers, as plain JSON types. A NaN becomes None."""
@@ -192,10 +196,7 @@ class Explanation:
         return self.finding
 
     def _repr_html_(self) -> str:
-        tables = (
-            c.verdict.ranking.sel(estimate="value", drop=True).to_dataframe().round(3).to_html()
-            for c in self.contrasts
-        )
+        tables = (contrast.verdict._repr_html_() for contrast in self.contrasts)
         return f"<p>{html.escape(self.finding)}</p>{''.join(tables)}"
 
 

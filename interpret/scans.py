@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from phaselens.interpret.boundaries import MAX_POINTS, Crossing, crossing, phase_probability
+from phaselens.interpret.boundaries import (
+    MAX_POINTS,
+    Crossing,
+    confused_region,
+    crossing,
+    phase_probability,
+)
 from phaselens.interpret.estimates import above_threshold
 from phaselens.interpret.samples import Samples
 from phaselens.interpret.training import fit, predictions
@@ -31,6 +37,26 @@ class Scan:
     crossings: dict[float | None, Crossing]
     size: int | None = None
     window_control: xr.Dataset | None = None
+
+    def line(self, value: float | None) -> str:
+        """The words that name one of the ``crossings``."""
+        return "" if value is None else f" at {self.by} = {value:.4g}"
+
+    def __repr__(self) -> str:
+        lines = [
+            f"P({self.phase}) = ½ along {self.along}{self.line(value)}: {found}"
+            for value, found in self.crossings.items()
+        ]
+        lines.append(
+            f"The model is confused at {int(confused_region(self.curves).sum())} of"
+            f" {int((self.curves['count'] > 0).sum())} points."
+        )
+        if (control := self.window_control) is not None:
+            lines.append(
+                f"When the training windows move, the crossing moves {control['drift']:.2f}"
+                f" ± {control['drift_error']:.2f} times as far: {control.attrs['outcome']}."
+            )
+        return "\n".join(lines)
 
 
 def scan_axes(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from tqdm.auto import tqdm
 
 from phaselens.interpret import controls as control
 from phaselens.interpret.contrasts import contrast
@@ -22,6 +21,7 @@ from phaselens.interpret.training import describe
 from phaselens.interpret.verdict.candidates import candidate_table
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import package_version
+from phaselens.physics.progress import progress_bar
 
 _RANKED_SAMPLES = 10_000
 
@@ -85,9 +85,7 @@ def explain(
         "Scanning",
         "Running controls",
     ]
-    with tqdm(
-        stages, disable=None if progress else True, leave=False, bar_format="{desc} {bar} {elapsed}"
-    ) as bar:
+    with progress_bar(progress, iterable=stages, bar_format="{desc} {bar} {elapsed}") as bar:
         steps = (bar.set_description_str(stage) for stage in bar)
         next(steps)
         subject = prepare(

@@ -27,27 +27,14 @@ def write_scans(scans: list[Scan], folder: Path, overwrite: bool) -> str:
     lines, numbers = [], plain({"scans": scans})
     for scan in scans:
         prefix = f"L = {scan.size}: " * (len(scans) > 1)
-        for value, crossing in scan.crossings.items():
-            lines.append(
-                f"{prefix}P({scan.phase}) = ½ along {scan.along}{_at(scan, value)}: {crossing}"
-            )
-        confused = confused_region(scan.curves)
-        lines.append(
-            f"{prefix}The model is confused at {int(confused.sum())} of"
-            f" {int((scan.curves['count'] > 0).sum())} points."
-        )
-        if (control := scan.window_control) is not None:
-            lines.append(
-                f"{prefix}When the training windows move, the crossing moves {control['drift']:.2f}"
-                f" ± {control['drift_error']:.2f} times as far: {control.attrs['outcome']}."
-            )
+        lines += [prefix + line for line in repr(scan).splitlines()]
     for value in scans[0].crossings if len(scans) > 1 else ():
         found = [scan.crossings.get(value) for scan in scans]
         if all(each is not None and each.status == "one" for each in found):
             values, errors = np.transpose([(each.value, each.error) for each in found if each])
             fit = extrapolate([scan.size or np.nan for scan in scans], values, errors)
             numbers.setdefault("extrapolated", {}).update(plain({value: fit}))
-            lines.append(f"1/L → 0{_at(scans[0], value)}: {with_error(fit['limit'], fit['error'])}")
+            lines.append(f"1/L → 0{scans[0].line(value)}: {with_error(fit['limit'], fit['error'])}")
 
     tables = [
         scan.curves.drop_dims("replica").assign(confused=confused_region(scan.curves))
@@ -81,10 +68,6 @@ def write_confusion(curve: xr.Dataset, folder: Path, overwrite: bool) -> str:
         ax.plot(curve[along], curve["baseline"], label="guessing the larger side", **GUIDE)
         ax.legend()
         return _write(figure, curve, plain(curve), [line], folder, overwrite)
-
-
-def _at(scan: Scan, value: float | None) -> str:
-    return "" if value is None else f" at {scan.by} = {value:.4g}"
 
 
 def _write(

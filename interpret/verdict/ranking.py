@@ -3,6 +3,7 @@
 docs/methods.md gives the reasons for the rules and their thresholds.
 """
 
+import html
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,6 +56,26 @@ class Verdict:
     @property
     def best_observable(self) -> str | None:
         return self.observables[0] if self.observables else None
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self._table().to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._headline())}</p>{self._table().to_html()}"
+
+    def _headline(self) -> str:
+        reads = f" by {' and '.join(self.observables)}" * bool(self.observables)
+        tie = f", tied with {' and '.join(self.tied_with)}" * bool(self.tied_with)
+        return f"Verdict: {self.status}{reads}{tie}. Brackets hold 95% intervals."
+
+    def _table(self) -> pd.DataFrame:
+        """The ranking as text. Doing worse than a constant counts as explaining nothing."""
+        scores = self.ranking.transpose("observable", ...).clip(0)
+        cells = {
+            name: [f"{Estimate(*row):.1%}" for row in values.to_numpy()]
+            for name, values in scores.data_vars.items()
+        }
+        return pd.DataFrame(cells, self.ranking["observable"].to_numpy())
 
 
 def _monotone(x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

@@ -37,7 +37,7 @@ class Discovery:
     terms: dict[str, float]
     parts: xr.Dataset
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         legend = f", where {self.legend}" if self.legend else ""
         return f"{self.formula}{legend}. This carries {self.share:.0%} of the decision's variance."
 

@@ -44,6 +44,12 @@ class QuadraticForm:
     positive: str
     labels: np.ndarray
 
+    def __repr__(self) -> str:
+        return (
+            f"<QuadraticForm of {len(self.labels):,} features, from {len(self.vectors):,} vectors;"
+            f" positive for {self.positive} and negative for {self.negative}>"
+        )
+
     def __call__(self, X: ArrayLike) -> np.ndarray:
         """f(x) for each row."""
         rows = np.asarray(X, dtype=float).reshape(-1, len(self.labels))

@@ -66,6 +66,10 @@ class Plan(ABC):
     def prepare(self) -> None:
         """Compile, so that workers do not race to fill the cache, and refuse what cannot fit."""
 
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.attrs.items())
+        return f"<{type(self).__name__} of {sum(self.lengths):,} samples: {settings}>"
+
     @property
     def row_bytes(self) -> int:
         return sum(

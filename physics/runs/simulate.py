@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 from dask.task_spec import Task, TaskRef
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from phaselens.physics.checks import format_bytes, require_memory, whole_number
 from phaselens.physics.dataset import Columns, build_dataset
 from phaselens.physics.files import open_dataset
+from phaselens.physics.progress import progress_bar
 from phaselens.physics.runs.execute import available_cores, run_tasks
 from phaselens.physics.runs.plan import Plan
 from phaselens.physics.runs.store import Span, Store, chunk_spans, phase_column
@@ -92,9 +92,7 @@ def _run(
         follows = plan.sequential and index > 0 and spans[index - 1].stream == span.stream
         previous = TaskRef((run, index - 1)) if follows else None
         tasks.append(Task((run, index), _Job(plan, span, store), previous))
-    with tqdm(
-        total=rows, unit=" samples", disable=None if progress else True, leave=False, smoothing=0
-    ) as bar:
+    with progress_bar(progress, total=rows, unit=" samples", smoothing=0) as bar:
         return run_tasks(
             tasks,
             workers=workers,

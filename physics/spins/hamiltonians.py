@@ -50,6 +50,10 @@ class Hamiltonian:
     may_be_degenerate: bool = True
     attrs: dict[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        shown = {"dimension": dimension(self.operator), "sites": self.sites} | self.attrs
+        return f"<Hamiltonian: {', '.join(f'{name}={value!r}' for name, value in shown.items())}>"
+
     @property
     def matrix(self) -> Any:
         """The sector's matrix, as a scipy sparse array (or the user's ``LinearOperator``)."""

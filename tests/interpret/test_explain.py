@@ -36,6 +36,24 @@ def test_localization_gives_the_ipr(localization):
     assert all(0.5 < each.value < 5 for each in localization.scan.crossings.values())
 
 
+def test_results_show_as_a_few_lines_of_words(localization):
+    (contrast,) = localization.contrasts
+    parts = [contrast, contrast.verdict, contrast.form, contrast.discovery, localization.scan]
+    for text in map(repr, parts):
+        assert len(text) < 1500
+        assert "array" not in text
+    assert f"{contrast.verdict.within:.1%}" in repr(contrast.verdict)
+    assert repr(localization.scan).count("±") == 3
+
+
+def test_names_stay_text_in_a_notebook():
+    own = {"<b>m2</b>": lambda spins: spins.mean() ** 2}
+    result = explain(magnet(), squared_magnetization, candidates=own, controls=False)
+    for shown in (result._repr_html_(), result.contrasts[0]._repr_html_()):
+        assert "&lt;b&gt;m2" in shown
+        assert "<b>" not in shown
+
+
 def test_the_heisenberg_chain_gives_the_ipr_alone_or_in_a_tie():
     windows = {"thermal": (0.5, 1), "localized": (8, 10)}
     plan = SpinEnsemble("heisenberg", size=8, disorder=windows, energy_densities=[0.8, 1.0])
