@@ -28,6 +28,8 @@ class Plan(ABC):
     ----------
     settings
         All that decides the rows' values, as JSON. A store resumes only with equal settings.
+    fingerprint
+        Numbers that change with any part of the model that ``settings`` cannot name.
     attrs
         The dataset's attributes.
     phases, lengths
@@ -49,6 +51,7 @@ class Plan(ABC):
     variables: dict[str, tuple[tuple[int, ...], str]]
     chunk_rows: int
     row_step: int = 1
+    fingerprint: tuple[float, ...] = ()
     basis: np.ndarray | None = None
     mirrored: bool = False  # whether ``probability`` reads the same backwards
 

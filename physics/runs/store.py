@@ -114,6 +114,7 @@ class Store:
         self._write_manifest(
             format_version=FORMAT_VERSION,
             settings=plan.settings,
+            fingerprint=plan.fingerprint,
             attrs=plan.attrs | {"phaselens_version": package_version()},
             phases=plan.phases,
             lengths=plan.lengths,
@@ -122,7 +123,7 @@ class Store:
             mirrored=plan.mirrored,
         )
 
-    def require_same_settings(self, plan: Plan) -> None:
+    def _require_same_settings(self, plan: Plan) -> None:
         """Refuse to mix two simulations, and name what differs."""
         stored, asked = self.manifest["settings"], json.loads(json.dumps(plan.settings))
         differences = [
@@ -130,6 +131,9 @@ class Store:
             for name in stored | asked
             if stored.get(name) != asked.get(name)
         ]
+        known = self.manifest.get("fingerprint")
+        if known and plan.fingerprint and not np.allclose(known, plan.fingerprint, 1e-10, 0):
+            differences = differences or ["the model's function gives other matrices now"]
         if differences:
             raise ValueError(
                 f"{self.path} holds another simulation: {'; '.join(differences)}. "
@@ -137,7 +141,7 @@ class Store:
             )
 
     def _extend(self, plan: Plan) -> None:
-        self.require_same_settings(plan)
+        self._require_same_settings(plan)
         lengths = list(plan.lengths)
         for span in self.finished():
             lengths[span.stream] = max(lengths[span.stream], span.stop)

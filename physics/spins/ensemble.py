@@ -150,6 +150,19 @@ class SpinEnsemble(Plan):
             }
         )
         self.settings.pop("sites", None)
+        if callable(model):
+            first, again = self._probe(), self._probe()
+            # A function that does not draw from ``rng`` never gives the same matrix twice.
+            self.fingerprint = first if np.allclose(first, again, 1e-12, 0) else ()
+
+    def _probe(self) -> tuple[float, ...]:
+        """|Hx| and |Hx + x| for a fixed x and draw, at the weakest and the strongest disorder."""
+        found = []
+        for disorder in (np.min(self.windows), np.max(self.windows)):
+            matrix = self._chain(self.size, float(disorder), np.random.default_rng(0)).matrix
+            x = np.random.default_rng(1).standard_normal(matrix.shape[0])
+            found += [np.linalg.norm(matrix @ x), np.linalg.norm(matrix @ x + x)]
+        return tuple(map(float, found))
 
     @property
     def basis(self) -> np.ndarray:  # type: ignore[override]

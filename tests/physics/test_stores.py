@@ -73,6 +73,19 @@ def test_asking_for_more_computes_only_the_rest(plan, tmp_path):
     xr.testing.assert_identical(extended, simulate(plan(25)))
 
 
+def test_an_edited_hamiltonian_never_gets_the_old_ones_states(tmp_path):
+    def plan(hopping, realizations):
+        def wire(size, disorder, rng):
+            return hopping * (np.eye(9, k=1) + np.eye(9, k=-1)) + np.diag(disorder * rng.random(9))
+
+        return SpinEnsemble(wire, size=2, disorder=WINDOWS, realizations=realizations)
+
+    simulate(plan(1.0, 3), tmp_path / "a")
+    with pytest.raises(ValueError, match="gives other matrices"):
+        simulate(plan(1.001, 3), tmp_path / "a")
+    assert simulate(plan(1.0, 5), tmp_path / "a").sizes["sample"] == 10
+
+
 @both_models
 def test_a_full_disk_loses_nothing_and_is_never_read_as_whole(plan, tmp_path, monkeypatch):
     replace, calls = storage._replace, iter(range(6))
