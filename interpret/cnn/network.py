@@ -30,6 +30,29 @@ class Standardise(nn.Module):
         return torch.addcmul(self.offset, frames, self.gain)
 
 
+# PyTorch's circular padding and its mean put the channels first again, and converting them back
+# takes half of a training step. These two keep the names by which shap knows them to be linear.
+class Conv2d(nn.Conv2d):
+    """A 3 x 3 convolution that keeps the channels last in memory."""
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        if self.padding_mode != "circular":
+            return super().forward(frames)
+        count, channels, height, width = frames.shape
+        y, x = (torch.arange(-1, n + 1, device=frames.device) % n for n in (height, width))
+        sites = frames.permute(0, 2, 3, 1).reshape(count, -1, channels)
+        padded = sites.index_select(1, (y[:, None] * width + x).ravel())
+        padded = padded.view(count, height + 2, width + 2, channels).permute(0, 3, 1, 2)
+        return nn.functional.conv2d(padded, self.weight, self.bias)
+
+
+class AdaptiveAvgPool2d(nn.Module):
+    """The mean over the sites."""
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        return frames.permute(0, 2, 3, 1).mean(dim=(1, 2))[:, :, None, None]
+
+
 def build_network(
     shape: tuple[int, ...],
     outputs: int,
@@ -48,11 +71,11 @@ def build_network(
         torch.default_generator.manual_seed(seed)
         layers = OrderedDict(
             standardise=Standardise(shape[0]),
-            conv1=nn.Conv2d(shape[0], widths[0], 3, padding=1, padding_mode=padding),
+            conv1=Conv2d(shape[0], widths[0], 3, padding=1, padding_mode=padding),
             relu1=nn.ReLU(),
-            conv2=nn.Conv2d(*widths, 3, padding=1, padding_mode=padding),
+            conv2=Conv2d(*widths, 3, padding=1, padding_mode=padding),
             relu2=nn.ReLU(),
-            pool=nn.AdaptiveAvgPool2d(1),
+            pool=AdaptiveAvgPool2d(),
             flatten=nn.Flatten(),
             dense1=nn.Linear(widths[1], dense[0]),
             relu3=nn.ReLU(),

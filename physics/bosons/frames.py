@@ -5,6 +5,7 @@ The functions take arrays whose last three axes are (channel, y, x).
 
 from typing import Any
 
+import numba
 import numpy as np
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
@@ -60,11 +61,25 @@ def estimate_winding(frames: np.ndarray, lattice: str = "triangular") -> np.ndar
     images = np.column_stack([x, y]) - corners[:, None]
     sites, lengths = np.arange(height * width), LATTICES[lattice].squared_length(images)
     shortest, cost = images[lengths.argmin(axis=0), sites], lengths.min(axis=0)
-    changes = np.rint(frames[..., 1:, :, :]).astype(int).reshape(-1, channels - 1, height * width)
-    totals = np.zeros((len(changes), 2))
-    for total, sample in zip(totals, changes, strict=True):
-        for lost, gained in zip((-sample).clip(0), sample.clip(0), strict=True):
-            start, end = sites.repeat(lost)[:, None], sites.repeat(gained)
-            steps = (y[end] - y[start]) % height * width + (x[end] - x[start]) % width
-            total += shortest[steps[linear_sum_assignment(cost[steps])]].sum(axis=0)
+    samples = np.asarray(frames).reshape(-1, channels, height * width)
+    totals = np.zeros((len(samples), 2))
+    for total, sample in zip(totals, samples, strict=True):
+        chosen = []
+        for change in np.rint(sample[1:].astype(float)).astype(int):
+            steps = _steps_between(change, y, x)
+            chosen.append(steps[linear_sum_assignment(cost[steps])])
+        total += shortest[np.concatenate(chosen)].sum(axis=0)
     return totals.reshape(*leading, 2) / (width, height)
+
+
+@numba.njit(cache=True)
+def _steps_between(change: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The displacement from each boson that left to each that arrived, as the index of a site."""
+    sites, height, width = np.arange(len(change)), y[-1] + 1, x[-1] + 1
+    starts, ends = np.repeat(sites, np.maximum(-change, 0)), np.repeat(sites, np.maximum(change, 0))
+    steps = np.empty((len(starts), len(ends)), np.int64)
+    for i, start in enumerate(starts):
+        for j, end in enumerate(ends):
+            down, right = y[end] - y[start], x[end] - x[start]
+            steps[i, j] = (down + height * (down < 0)) * width + right + width * (right < 0)
+    return steps

@@ -1,3 +1,5 @@
+import copy
+
 import dask.array
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from toy_models import planted_frames
 
 from phaselens.interpret import CNNClassifier, CNNRegressor, explain, hidden_channels, shap_values
 from phaselens.interpret.cnn import batches, estimators
+from phaselens.interpret.cnn.network import build_network
 from phaselens.physics import compress, make_dataset
 
 FRAMES, LABELS = planted_frames(800, channel=2)
@@ -107,3 +110,13 @@ def test_explain_opens_the_channels_and_its_controls_find_nothing():
         "shuffled_labels": None,
         "random_weights": None,
     }
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+def test_our_layers_compute_what_pytorchs_do(periodic):
+    ours = build_network((3, 4, 5), 2, widths=(6, 7), dense=(8, 4), periodic=periodic, seed=0)
+    stock = copy.deepcopy(ours)
+    stock.conv1.__class__ = stock.conv2.__class__ = torch.nn.Conv2d
+    stock.pool = torch.nn.AdaptiveAvgPool2d(1)
+    frames = torch.randn(9, 3, 4, 5, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(ours[:7](frames), stock[:7](frames))
