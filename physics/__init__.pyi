@@ -15,6 +15,7 @@ from .solvers.levels import ConvergenceError as ConvergenceError
 from .solvers.solve import DegeneracyWarning as DegeneracyWarning
 from .spins.ensemble import SpinEnsemble as SpinEnsemble
 from .spins.hamiltonians import Hamiltonian as Hamiltonian
+from .spins.hamiltonians import as_hamiltonian as as_hamiltonian
 from .spins.hamiltonians import heisenberg_chain as heisenberg_chain
 from .spins.hamiltonians import ising_chain as ising_chain
 from .spins.observables import entanglement_entropy as entanglement_entropy

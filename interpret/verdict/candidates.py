@@ -13,6 +13,7 @@ from phaselens.interpret.samples import Samples
 from phaselens.interpret.weights.discovery import momentum_name
 from phaselens.physics import snapshots
 from phaselens.physics.bosons.frames import estimate_winding
+from phaselens.physics.bosons.lattice import LATTICES
 from phaselens.physics.dataset import batches
 from phaselens.physics.spins import observables
 
@@ -195,6 +196,7 @@ def _of_frames(samples: Samples, example: np.ndarray) -> Measure:
     few_hops = np.abs(frames[:, 1:]).sum(axis=(2, 3)).mean() < 100
     conserved = not frames[:, 1:].sum(axis=(2, 3)).any()
     winds = few_hops and conserved and samples.dataset.attrs.get("boundary") != "open"
+    lattice = "triangular" if samples.dataset.attrs.get("lattice") == "triangular" else "square"
 
     def measure(block: np.ndarray) -> dict[str, np.ndarray]:
         return {
@@ -202,7 +204,7 @@ def _of_frames(samples: Samples, example: np.ndarray) -> Measure:
             "structure_factor": snapshots.structure_factors(block[:, 0, ..., None])[:, peak],
             "kinetic_energy": -np.abs(block[:, 1:]).mean(axis=(1, 2, 3)),
         } | (
-            {"winding_squared": (estimate_winding(block, "square") ** 2).sum(axis=1)}
+            {"winding_squared": LATTICES[lattice].squared_length(estimate_winding(block, lattice))}
             if winds
             else {}
         )

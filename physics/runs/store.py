@@ -132,7 +132,8 @@ class Store:
             if stored.get(name) != asked.get(name)
         ]
         known = self.manifest.get("fingerprint")
-        if known and plan.fingerprint and not np.allclose(known, plan.fingerprint, 1e-10, 0):
+        edited = known and plan.fingerprint and not np.allclose(known, plan.fingerprint, 1e-10, 0)
+        if edited or set(self.manifest["variables"]) != set(plan.variables):
             differences = differences or ["the model's function gives other matrices now"]
         if differences:
             raise ValueError(

@@ -185,7 +185,11 @@ def quspin_expansion(basis: Any) -> tuple[Any, int | None]:
 def as_hamiltonian(
     source: Any, basis: ArrayLike | None = None, sites: int | None = None
 ) -> Hamiltonian:
-    """Wrap a Hermitian array, sparse matrix, ``LinearOperator`` or QuSpin operator."""
+    """Wrap a Hermitian array, sparse matrix, ``LinearOperator`` or QuSpin operator.
+
+    ``sites`` says that its rows are patterns of so many spins: all of them in ascending order, or
+    those in ``basis``. Its states then get the entanglement entropy and the spin correlations.
+    """
     if isinstance(source, Hamiltonian):
         return source
     projector = None

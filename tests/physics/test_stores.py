@@ -15,7 +15,14 @@ import pytest
 import xarray as xr
 from distributed import Client
 
-from phaselens.physics import BosonEnsemble, SpinEnsemble, open_dataset, save_dataset, simulate
+from phaselens.physics import (
+    BosonEnsemble,
+    SpinEnsemble,
+    as_hamiltonian,
+    open_dataset,
+    save_dataset,
+    simulate,
+)
 from phaselens.physics.runs import store as storage
 from phaselens.physics.runs.store import Store
 
@@ -84,6 +91,20 @@ def test_an_edited_hamiltonian_never_gets_the_old_ones_states(tmp_path):
     with pytest.raises(ValueError, match="gives other matrices"):
         simulate(plan(1.001, 3), tmp_path / "a")
     assert simulate(plan(1.0, 5), tmp_path / "a").sizes["sample"] == 10
+
+
+def test_a_matrix_that_names_its_spins_gets_their_observables(tmp_path):
+    def plan(sites):
+        def dense(size, disorder, rng):
+            matrix = rng.normal(size=(16, 16))
+            return as_hamiltonian(matrix + matrix.T, sites=sites)
+
+        return SpinEnsemble(dense, size=4, disorder=WINDOWS, realizations=3)
+
+    assert "entanglement_entropy" not in simulate(plan(None), tmp_path / "a")
+    assert "entanglement_entropy" in simulate(plan(4))
+    with pytest.raises(ValueError, match="another simulation"):
+        simulate(plan(4), tmp_path / "a")
 
 
 @both_models
