@@ -15,7 +15,7 @@ from phaselens.reports.cli import options
     "--scale",
     type=click.Choice(["quick", "gallery", "paper"]),
     default="quick",
-    help="Minutes, an hour or two, or the published sizes.",
+    help="Minutes, a few hours, or the published sizes.",
 )
 @options.output_folder(None)
 @options.running_options
