@@ -16,7 +16,7 @@ from phaselens.physics.bosons.vertices import vertex_table
 from phaselens.physics.dataset import QUANTITIES
 
 _WATCHED = [measure.COLUMNS.index(name) for name in QUANTITIES]
-_VISITS_PER_OPERATOR = 4  # per sweep; the best for W² at the Mott tip and in the supersolid
+VISITS_PER_OPERATOR = 4  # per sweep; the best for W² at the Mott tip and in the supersolid
 _STAGE = 64  # sweeps between adaptations
 _COOLING = np.geomspace(1 / 32, 1, 8)
 _MIN_WINDOW, _MAX_WINDOW = 512, 32_768
@@ -84,21 +84,20 @@ class Chain:
                 _STAGE, cooling=1.0 if cooled or self.ordered else _COOLING[stage]
             )
             tuning.sweeps += _STAGE
-            operators, visited = records[:, -2:].mean(axis=0)
             # Loop lengths have a long tail, so trust each new estimate less than the last.
-            wanted = _VISITS_PER_OPERATOR * (operators + 1) / (visited + 1)
-            trust = 1 / max(stage - len(_COOLING), 1)
-            tuning.loops = math.ceil(
-                min(
-                    tuning.loops / (1 - trust + trust / wanted),
-                    4 * tuning.loops,
-                    16 * operators + 8,
-                )
-            )
+            self.adapt_loops(records, trust=1 / max(stage - len(_COOLING), 1))
             if cooled:
                 self.window = np.vstack([self.window, records[:, _WATCHED]])
                 self._judge_window(sweeps)
             after_stage()
+
+    def adapt_loops(self, records: np.ndarray, trust: float = 1.0) -> None:
+        """Move the number of loops towards that which visits each operator often enough."""
+        operators, visited = records[:, -2:].mean(axis=0)
+        loops, wanted = self.tuning.loops, VISITS_PER_OPERATOR * (operators + 1) / (visited + 1)
+        self.tuning.loops = math.ceil(
+            min(loops / (1 - trust + trust / wanted), 4 * loops, 16 * operators + 8)
+        )
 
     def _judge_window(self, sweeps: int | None) -> None:
         tuning, length = self.tuning, len(self.window)

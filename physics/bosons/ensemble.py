@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from phaselens.physics.bosons.chain import Chain
+from phaselens.physics.bosons.chain import VISITS_PER_OPERATOR, Chain
 from phaselens.physics.bosons.measure import COLUMNS
 from phaselens.physics.bosons.model import boson_model
 from phaselens.physics.bosons.summary import summarize
@@ -165,9 +165,11 @@ class BosonEnsemble(Plan):
         for _ in range(20):
             last, _, frames = chain.run(8, slices=self.slices, cooling=cooling)
             operators += last[:, -2:].sum()
+            chain.adapt_loops(last)
             if time.perf_counter() - start > 0.5:
                 break
-        per_sweep = (time.perf_counter() - start) / operators * 5 * last[:, -2].mean() / cooling
+        work = (1 + VISITS_PER_OPERATOR) * last[:, -2].mean() / cooling
+        per_sweep = (time.perf_counter() - start) / operators * work
         # Typical values; the chains measure their own.
         thinning = self.thinning or (10 if chain.model.V else 2)
         warm_up = (self.thermalisation or 3000) * len(self.lengths) / sum(self.lengths)

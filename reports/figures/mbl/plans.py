@@ -30,7 +30,7 @@ SCALES = {
         8: _PUBLISHED,
         10: _PUBLISHED,
         12: _PUBLISHED,
-        14: Effort(2250, 282, 300, points=11, neighbours=2),
+        14: Effort(2250, 282, 400, points=11, neighbours=2),
         16: Effort(24, 4, 36, points=6, neighbours=40, all_energies=False),
     },
     "paper": dict.fromkeys((8, 10, 12, 14), _PUBLISHED),

@@ -13,17 +13,21 @@ from phaselens.reports.figures.qmc.plans import SCALES
 from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import GUIDE, MARKERS
 
+REVISION = 2
 _PHASES = ("mott", "superfluid")
 
 
-def _by_counting(train: xr.Dataset, test: xr.Dataset) -> xr.Dataset:
-    """The curve of a plain threshold on the number of changes, as a baseline for the network."""
+def _mean(name: str, values: np.ndarray, test: xr.Dataset) -> xr.Dataset:
+    curve = phase_probability(values, {"t": test["t"]}, test["group"])
+    return xr.Dataset({name: curve["probability"], f"{name}_error": curve["error"]})
+
+
+def _by_counting(train: xr.Dataset, test: xr.Dataset) -> np.ndarray:
+    """The votes of a plain threshold on the number of changes, as a baseline for the network."""
     seen, unseen = (
         abs(run["frames"][:, 1:]).sum(("channel", "y", "x")).to_numpy() for run in (train, test)
     )
-    votes = above_threshold(seen, train["phase"].to_numpy() == "superfluid", unseen)
-    curve = phase_probability(votes, {"t": test["t"]}, test["group"])
-    return xr.Dataset({"counted": curve["probability"], "counted_error": curve["error"]})
+    return above_threshold(seen, train["phase"].to_numpy() == "superfluid", unseen)
 
 
 def compute(data: Simulations) -> xr.Dataset:
@@ -37,7 +41,14 @@ def compute(data: Simulations) -> xr.Dataset:
         )
         curve = phase_probability(output, {"t": test["t"]}, test["group"])
         found = crossing(curve)
-        curve = curve.drop_dims("replica").assign(_by_counting(train, test))
+        curve = curve.drop_dims("replica")
+        others = {
+            "variance": (output - curve["probability"].sel(t=test["t"]).to_numpy()) ** 2,
+            "votes": output > 0.5,
+            "counted": _by_counting(train, test),
+        }
+        for name, values in others.items():
+            curve = curve.assign(_mean(name, values, test))
         curves.append(curve.assign(crossing=found.value, crossing_error=found.error))
         scores[slices] = accuracy(
             ((output > 0.5) == (test["phase"] == "superfluid").to_numpy())[deep],
@@ -68,7 +79,7 @@ def draw(result: xr.Dataset) -> Figure:
     for marker, slices in zip(MARKERS, result["slices"].to_numpy(), strict=False):
         own = result.sel(slices=slices)
         plot_phase_probability(own, ax=ax, marker=marker, label=f"N = {slices}")
-        inset.plot(own["t"], own["variance"])
+        inset.errorbar(own["t"], own["variance"], own["variance_error"])
     inset.set(title="variance", xticks=(0.032, 0.042))
     ax.axvline(0.0378, **GUIDE)
     ax.set_xlabel("t/U")
@@ -82,14 +93,17 @@ def claims(result: xr.Dataset) -> list[Claim]:
     each = f"N = {', '.join(map(str, slices))}"
     value = result["accuracy"].sel(estimate="value").to_numpy()
 
+    def falling(subject: str, height: xr.DataArray, spread: xr.DataArray, why: str = "") -> Claim:
+        step = 1e3 * float(np.diff(result["t"]).mean())
+        area = step * height.sum("t").to_numpy()
+        error = step * np.sqrt((spread**2).sum("t").to_numpy())
+        ours = ", ".join(f"{w:.2f} ± {e:.2f}" for w, e in zip(area, error, strict=True))
+        falls = area[0] - area[-1] > 2 * np.hypot(error[0], error[-1])
+        return Claim(subject, "falls with N", ours, samples, bool(falls), why)
+
     def steepening(subject: str, p: xr.DataArray, spread: xr.DataArray, why: str = "") -> Claim:
         # The area under 4 P (1 − P) is the width of a logistic step.
-        step = 1e3 * float(np.diff(result["t"]).mean())
-        width = 4 * step * (p * (1 - p)).sum("t").to_numpy()
-        error = 4 * step * np.sqrt((((1 - 2 * p) * spread) ** 2).sum("t").to_numpy())
-        ours = ", ".join(f"{w:.2f} ± {e:.2f}" for w, e in zip(width, error, strict=True))
-        falls = width[0] - width[-1] > 2 * np.hypot(error[0], error[-1])
-        return Claim(subject, "falls with N", ours, samples, bool(falls), why)
+        return falling(subject, 4 * p * (1 - p), 4 * (1 - 2 * p) * spread, why)
 
     own = result.sel(slices=64)
     moved = " and ".join(
@@ -111,13 +125,22 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"width of the step in 10⁻³ t/U, {each}",
             result["probability"],
             result["error"],
-            "The training windows are told apart without error at the smallest N, so nothing "
-            "drives the network to use the finer slices. The next row shows what they hold.",
+            "The training windows are told apart without error at every N, so nothing drives the "
+            "network to sharpen its output. The next rows show what the finer slices hold.",
+        ),
+        steepening(
+            "the same for its hard votes", result["votes"], result["votes_error"], "See above."
         ),
         steepening(
             "the same for a threshold on the number of changes",
             result["counted"],
             result["counted_error"],
+        ),
+        falling(
+            f"area under the output's variance in 10⁻³ t/U, {each}",
+            result["variance"],
+            result["variance_error"],
+            "See the width of the step.",
         ),
         Claim(
             "crossing, N = 64",

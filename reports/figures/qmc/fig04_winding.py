@@ -71,7 +71,8 @@ def compute(data: Simulations) -> xr.Dataset:
 
 def draw(result: xr.Dataset) -> Figure:
     figure, (left, right) = paper_figure(1, 2, width=2)
-    shown = [("CNN", 8, "oC5"), ("CNN", 64, "oC0"), ("direct estimate", 64, "sC1")]
+    finest = result["slices"].max().item()
+    shown = [("CNN", 8, "oC5"), ("CNN", 64, "oC0"), ("direct estimate", finest, "sC1")]
     for shift, (method, slices, style) in zip((-0.12, 0, 0.12), shown, strict=True):
         own = result.sel(estimator=method, slices=slices)
         left.errorbar(
@@ -136,6 +137,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             listed(direct),
             samples,
             bool(direct[-1, 0] < constant[-1, 0] / 4),
-            "Too many bosons move between two slices to pair them up.",
+            "Too many bosons move between two slices to pair them up, until these are less than "
+            "about 1/U apart in imaginary time.",
         ),
     ]

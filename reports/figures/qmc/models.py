@@ -13,7 +13,7 @@ from phaselens.reports.figures.simulations import Simulations
 @cache
 def _loaded(data: Simulations, name: str) -> xr.Dataset:
     dataset = data[name]
-    return dataset.load() if dataset.nbytes < 2**31 else dataset
+    return dataset.load() if dataset.nbytes < 2**32 else dataset
 
 
 def frames(data: Simulations, name: str, slices: int) -> xr.Dataset:
