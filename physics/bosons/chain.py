@@ -101,7 +101,9 @@ class Chain:
 
     def _judge_window(self, sweeps: int | None) -> None:
         tuning, length = self.tuning, len(self.window)
-        complete = length >= max(_MIN_WINDOW, tuning.sweeps // 2)
+        # The last window decides, so it runs on to the end if the next would be shorter.
+        room = sweeps is None or sweeps - tuning.sweeps >= length
+        complete = room and length >= max(_MIN_WINDOW, tuning.sweeps // 2)
         out_of_time = length >= _MAX_WINDOW if sweeps is None else tuning.sweeps >= sweeps
         if not (complete or out_of_time):
             return

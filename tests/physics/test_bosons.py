@@ -80,6 +80,14 @@ def test_the_winding_followed_through_a_loop_is_that_of_its_hops(lattice):
     np.testing.assert_allclose(followed, counted, atol=1e-9)
 
 
+@pytest.mark.parametrize("sweeps", [2048, 2100, 4096, 4100])
+def test_a_few_more_sweeps_of_thermalisation_do_not_unsettle_a_chain(sweeps):
+    model = boson_model(size=6, t=0.08, mu=3.0, V=1.0, beta=10.0, max_occupation=1)
+    chain = Chain(model, np.random.default_rng(0), ordered=False)
+    chain.thermalise(sweeps, lambda: None)
+    assert chain.tuning.settled
+
+
 def test_a_wrong_vertex_weight_fails_the_comparison(monkeypatch):
     right = vertices.vertex_weights
 

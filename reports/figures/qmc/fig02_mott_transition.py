@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.interpret import accuracy, crossing, phase_probability, scan
-from phaselens.interpret.estimates import above_threshold
+from phaselens.interpret.estimates import above_threshold, with_error
 from phaselens.reports import paper_figure, plot_phase_probability
 from phaselens.reports.figures.comparison import Claim, estimates
 from phaselens.reports.figures.qmc import models
@@ -97,7 +97,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
         step = 1e3 * float(np.diff(result["t"]).mean())
         area = step * height.sum("t").to_numpy()
         error = step * np.sqrt((spread**2).sum("t").to_numpy())
-        ours = ", ".join(f"{w:.2f} ± {e:.2f}" for w, e in zip(area, error, strict=True))
+        ours = ", ".join(map(with_error, area, error))
         falls = area[0] - area[-1] > 2 * np.hypot(error[0], error[-1])
         return Claim(subject, "falls with N", ours, samples, bool(falls), why)
 

@@ -108,6 +108,7 @@ def draw(result: xr.Dataset) -> Figure:
     diagram.set(
         xlabel="t/V", ylabel="μ/V", title="phases from $ρ_s$ and S(Q); training points; the path"
     )
+    diagram.locator_params("x", nbins=5)
     diagram.legend(loc="upper center", ncols=3, columnspacing=0.6, handletextpad=0)
     for ax, marker, slices in zip(axes[1], MARKERS, result["slices"].to_numpy(), strict=False):
         own = result.sel(slices=slices)
