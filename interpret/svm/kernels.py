@@ -88,21 +88,26 @@ class Coordinates:
         self.centre = rows.mean(axis=0) if kernel.kind == "rbf" else None
 
     def __call__(self, rows: np.ndarray) -> Points:
-        half = rows.shape[1] // 2
         if not self.fold and self.centre is None:
             return Points(rows)
-        out, squares = (
-            np.empty((len(rows), half if self.fold else rows.shape[1])),
-            np.empty(len(rows)),
-        )
-        for start in range(0, len(rows), 32):
-            part = slice(start, start + 32)
-            block = rows[part] if self.centre is None else rows[part] - self.centre
-            squares[part] = np.vecdot(block, block)
-            out[part] = (
-                (block[:, :half] + block[:, : half - 1 : -1]) * 0.5**0.5 if self.fold else block
-            )
-        return Points(out, squares)
+        centre = np.zeros(rows.shape[1]) if self.centre is None else self.centre
+        out = np.empty((len(rows), rows.shape[1] // (1 + self.fold)))
+        return Points(out, _centre_and_fold(rows, centre, out))
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _centre_and_fold(rows: np.ndarray, centre: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Fill ``out``, folding if it is half as wide. Returns the squared norms before the fold."""
+    squares, row = np.empty(len(rows)), np.empty(len(centre))
+    for i in range(len(rows)):
+        total = 0.0
+        for j in range(len(row)):
+            row[j] = rows[i, j] - centre[j]
+            total += row[j] * row[j]
+        squares[i], own, mirror = total, out[i], row[::-1]
+        for j in range(len(own)):
+            own[j] = (row[j] + mirror[j]) * 0.5**0.5 if len(own) < len(row) else row[j]
+    return squares
 
 
 def kernel_block(kernel: Kernel, left: Points, right: Points) -> np.ndarray:
