@@ -37,6 +37,18 @@ GROUPS = {
         f"{BOSONS} --samples 2000 -o n",
         f"{BOSONS} --samples 20000 -o o",
     ],
+    "scans": [
+        line
+        for n in (1, 10)
+        for line in (
+            f"simulate ising --size 8 {WINDOWS} --scan 0:5:20 --count 4 --realizations {250 * n} "
+            f"--scan-realizations {25 * n} -o q{n}",
+            f"scan q{n} -o r{n}",
+            "simulate bosons --size 9 --beta 18 --mu 0.384 --t mott=0.025 --t superfluid=0.05 "
+            f"--slices 32 --samples {2000 * n} -o s{n}",
+            f"explain s{n} -o t{n}",
+        )
+    ],
     "sizes": [
         f"simulate ising --size {size} --scan 2 --scan-realizations 1 -o p{size}"
         for size in (16, 18)

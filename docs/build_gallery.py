@@ -16,10 +16,12 @@ OPENING = """# Gallery
 Both papers as `phaselens figures mbl|qmc --scale gallery` redraws them. The figures and the tables
 are that command's output, put on this page by `docs/build_gallery.py`.
 
-At L = 14 each window has 450 realizations with 10 states per target, and at L = 16 it has 12 with
-40, where the published scale is 4,500 with one. The second paper's Mott curves have 2,000 samples
-at each point. Its hard-core chains thermalise for 1,500 sweeps, which in the supersolid is too few
-to show that they have settled.
+The first paper has 4,500 realizations in each training window, with one state per target, and so do
+we up to L = 12. At L = 14 we have 2,250 with two states, and scan δJ in steps of 0.5. At L = 16 we
+have 24 with 40. The second paper's Mott curves have 20,000 samples at each of 76 points, and ours
+5,000 at each of 31. Hard-core chains thermalise for 4,200 sweeps, which is 40 autocorrelation times
+or more. At two of their 145 points, both in the supersolid, they still disagree in one quantity.
+The simulations take three hours of CPU time for the first paper, and 75 minutes for the second.
 
 Brackets hold 95% intervals, and ± one standard error. Errors cover the samples, and not the seed of
 a network. The first paper's ± is the range in which P is within its error of ½. It does not say how

@@ -64,9 +64,9 @@ def claims(result: xr.Dataset) -> list[Claim]:
     best = float(own["control_accuracy"].sel(estimate="value").max())
     narrower = own["narrower_accuracy"].sel(estimate="value").to_numpy()
     why = (
-        "A wide kernel measures the IPR, at any ε. A narrow one learns where its training states "
-        f"lie: with features {models.NARROWER**0.5:.1f} times larger, one ε gives "
-        f"{narrower[0]:.1%} and {narrower[1]:.1%}. The paper does not state its scaling."
+        "Our kernel is wide and measures the IPR, which works at any ε. Features "
+        f"{models.NARROWER**0.5:.1f} times larger narrow it, and one ε then scores "
+        f"{narrower[0]:.1%} and {narrower[1]:.1%}. We have not found why the paper's model fails."
     )
     return [
         Claim(

@@ -37,6 +37,7 @@ def draw(result: xr.Dataset) -> Figure:
     for marker, name in zip(MARKERS, ("linear", "quadratic"), strict=False):
         plot_accuracy(result[name], ax, marker=marker, label=name)
     ax.legend()
+    ax.locator_params("x", nbins=5)
     return figure
 
 

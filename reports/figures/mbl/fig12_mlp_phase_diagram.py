@@ -26,6 +26,7 @@ def draw(result: xr.Dataset) -> Figure:
         ax.plot(result["svm_fit"], result["energy_density"], ":", color="0.4", label="SVM")
         transition.draw_diagram(result.sel(network=kind), ax)
         ax.set_title(title)
+    axes[1].get_legend().remove()
     return figure
 
 
@@ -43,6 +44,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"within two errors at {trained} of {known} energy densities",
             f"{', '.join(f'{count:.0f}' for count in counts)} realizations per point",
             trained >= 0.8 * known,
-            f"See figure 11. With the hidden layer left random, it is at {frozen} of {known}.",
+            f"See figure 11. With the hidden layer left random it agrees at {frozen} of {known}. "
+            "Labels from deep in the phases do not fix where a model crosses between them.",
         )
     ]
