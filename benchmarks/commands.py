@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -86,5 +87,7 @@ if __name__ == "__main__":
             arguments = shlex.split(line)
             for name in arguments:
                 if name.endswith((".npz", ".csv")):
-                    write_snapshots(Path(folder, name))
+                    # A command's peak memory starts from this process's, so keep that small.
+                    with ProcessPoolExecutor(1) as pool:
+                        pool.submit(write_snapshots, Path(folder, name)).result()
             row(f"`{line.rpartition(' -o')[0] or line}`", *measure(arguments, folder))

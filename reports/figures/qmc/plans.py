@@ -27,7 +27,7 @@ class Effort(NamedTuple):
 
 _PUBLISHED_SLICES = (8, 16, 32, 64, 128), (32, 64, 128, 256)
 SCALES = {
-    "quick": Effort(6, 25, 25, 0.001, 1000, (8, 32, 64), (32, 64), 1000),
+    "quick": Effort(6, 25, 25, 0.001, 1000, (8, 32, 64), (32, 64), None),
     "gallery": Effort(12, 150, 50, 0.0005, 5000, *_PUBLISHED_SLICES, 4200),
     # At L = 12, β = 150 gives strings of 1e5 operators; the published ones have 5e4 and 7e4.
     "paper": Effort(12, 150, 150, 0.0002, 20_000, *_PUBLISHED_SLICES, None),
