@@ -83,7 +83,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             samples,
             bool(value.sel(kernel="6") > value.sel(kernel="2")),
             "A higher degree makes the kernel between two localized states vanish faster, so it"
-            " needs more samples.",
+            " needs more samples. We have found no scaling of the features under which it rises.",
         ),
         Claim(
             "RBF kernel",
