@@ -56,19 +56,19 @@ def world_lines(count: int) -> xr.Dataset:
 
 
 def labelled(count: int) -> tuple[np.ndarray, np.ndarray]:
-    data = states(min(2 * count, 10 * USUAL))
+    data = states(count)
     data = data.isel(sample=data["phase"] != "")
     return data["probability"].to_numpy(), data["phase"].to_numpy().astype(str)
 
 
 def svm(count: int, model: type = interpret.DualSVM) -> Job:
-    X, y = labelled(count // 2)
+    X, y = labelled(count)
     return lambda: model(kernel="poly", degree=2).fit(X, y).predict(X)
 
 
 def weights(count: int) -> Job:
     form = interpret.quadratic_form(
-        interpret.DualSVM(kernel="poly", degree=2).fit(*labelled(count // 2))
+        interpret.DualSVM(kernel="poly", degree=2).fit(*labelled(count))
     )
     return lambda: interpret.weight_statistics(form)
 
@@ -142,8 +142,8 @@ FEATURES = {
     "DualSVM": (svm, "SVC", lambda count: svm(count, SVC)),
     "weight_statistics": (weights,),
     "entanglement_entropy": (entanglement,),
-    "explain": (on(states, lambda data: interpret.explain(data)),),
-    "scan": (on(states, lambda data: interpret.scan(data)),),
+    "explain": (on(states, interpret.explain),),
+    "scan": (on(states, interpret.scan),),
     "learning_by_confusion": (
         on(
             states,
@@ -152,7 +152,7 @@ FEATURES = {
     ),
     "CNNClassifier": (cnn, "a plain PyTorch loop", plain_torch),
     "shap_values": (shapley,),
-    "summarize": (on(world_lines, lambda run: physics.summarize(run)),),
+    "summarize": (on(world_lines, physics.summarize),),
     "estimate_winding": (on(world_lines, lambda run: physics.estimate_winding(run.frames.values)),),
     "read_data": (table, "pandas.read_csv", lambda count: table(count, pd.read_csv)),
 }

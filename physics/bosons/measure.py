@@ -27,7 +27,7 @@ class Meter(NamedTuple):
     """The tables that measurements need."""
 
     neighbours: np.ndarray  # (site, coordination)
-    steps: np.ndarray  # (bond, 2): its direction
+    steps: np.ndarray  # (direction, 2): along a1 and a2
     phases: np.ndarray  # (site,): exp(i Q.r)
     U: float
     V: float
@@ -52,11 +52,10 @@ def meter(model: BosonModel) -> Meter:
     bonds = lattice.bonds(model.size)
     both_ways = np.vstack([bonds, bonds[:, ::-1]])
     neighbours = both_ways[np.argsort(both_ways[:, 0]), 1].reshape(model.sites, -1)
-    steps = np.repeat(lattice.directions, model.sites, axis=0)
     phases = lattice.ordering_phases(model.size).ravel()
     return Meter(
         neighbours.astype(np.uint32),
-        steps,
+        np.array(lattice.directions),
         phases,
         model.U,
         model.V,
@@ -112,8 +111,8 @@ def _measure(
                 meter, n, right, forward
             )
             amplitude += forward * (meter.phases[right] - meter.phases[left])
-            along_1 += forward * meter.steps[b, 0]
-            along_2 += forward * meter.steps[b, 1]
+            along_1 += forward * meter.steps[bonds.direction[b], 0]
+            along_2 += forward * meter.steps[bonds.direction[b], 1]
     kinetic, density = -len(hops.time) / (beta * sites), n.sum() / sites
     w1, w2 = along_1 / meter.size, along_2 / meter.size
     out[0] = kinetic + mean_interaction / sites - meter.mu * density

@@ -23,7 +23,7 @@ _NUMBER = re.compile(
 # A spreadsheet's error value, such as #DIV/0! or #N/A, starts no comment.
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")
 _SUMMARY = re.compile(r"\W*(totals?|sum|mean|average)\b", re.IGNORECASE)
-_OPEN_CELL = re.compile(r'(^|[,;\t| ])"[^"]*$')
+_OPEN_CELL = re.compile(rf"""(^|[{"".join(_SEPARATORS)}])"[^"]*$""")
 _MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A"]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -150,10 +151,14 @@ class SpinEnsemble(Plan):
             }
         )
         self.settings.pop("sites", None)
-        if callable(model):
-            first, again = self._probe(), self._probe()
-            # A function that does not draw from ``rng`` never gives the same matrix twice.
-            self.fingerprint = first if np.allclose(first, again, 1e-12, 0) else ()
+
+    @cached_property
+    def fingerprint(self) -> tuple[float, ...]:  # type: ignore[override]
+        if self.build in _MODELS.values():
+            return ()
+        first, again = self._probe(), self._probe()
+        # A function that does not draw from ``rng`` never gives the same matrix twice.
+        return first if np.allclose(first, again, 1e-12, 0) else ()
 
     def _probe(self) -> tuple[float, ...]:
         """|Hx| and |Hx + x| for a fixed x and draw, at the weakest and the strongest disorder."""

@@ -59,13 +59,13 @@ def fit(model: Any, states: xr.Dataset) -> Any:
 @cache
 def trained(data: Simulations, size: int, kind: str) -> Any:
     """The "quadratic", "rbf", "mlp" or "frozen" model on the whole training set."""
-    models = {
-        "quadratic": polynomial(2),
-        "rbf": rbf(size),
-        "mlp": mlp(_HIDDEN),
-        "frozen": frozen_mlp(size),
+    builders = {
+        "quadratic": lambda: polynomial(2),
+        "rbf": lambda: rbf(size),
+        "mlp": lambda: mlp(_HIDDEN),
+        "frozen": lambda: frozen_mlp(size),
     }
-    return fit(models[kind], data[f"ising-{size}-train"])
+    return fit(builders[kind](), data[f"ising-{size}-train"])
 
 
 def predict(model: Any, states: xr.Dataset) -> np.ndarray:
