@@ -9,7 +9,7 @@ import torch
 from timing import header, row, wall
 
 from phaselens.interpret import CNNClassifier, DualSVM, shap_values
-from phaselens.interpret.cnn.batches import epoch
+from phaselens.interpret.models.cnn.batches import epoch
 from phaselens.physics import BosonEnsemble, SpinEnsemble, simulate
 
 

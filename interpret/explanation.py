@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from phaselens.interpret.analyses.candidates import in_words
+from phaselens.interpret.analyses.ranking import Verdict
+from phaselens.interpret.analyses.weights.discovery import Discovery
+from phaselens.interpret.analyses.weights.form import QuadraticForm
 from phaselens.interpret.estimates import Estimate
-from phaselens.interpret.scans import Scan
-from phaselens.interpret.verdict.candidates import in_words
-from phaselens.interpret.verdict.ranking import Verdict
-from phaselens.interpret.weights.discovery import Discovery
-from phaselens.interpret.weights.form import QuadraticForm
+from phaselens.interpret.transitions.scan import Scan
 
 # Arrays for plotting, too long to belong among a report's numbers.
 _BULK = {

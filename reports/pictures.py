@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from phaselens.interpret.boundaries import phase_boundary
 from phaselens.interpret.explanation import Contrast, Explanation
-from phaselens.interpret.scans import Scan
+from phaselens.interpret.transitions.boundaries import phase_boundary
+from phaselens.interpret.transitions.scan import Scan
 from phaselens.reports.plots import channels, curves, verdict, weights
 from phaselens.reports.plots.style import MARKERS, label_of, paper_figure, paper_style
 

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from phaselens.interpret.analyses.candidates import in_words
 from phaselens.interpret.estimates import Estimate, with_error
 from phaselens.interpret.explanation import Explanation
-from phaselens.interpret.verdict.candidates import in_words
 from phaselens.physics.files import replacing
 from phaselens.reports.pictures import contrast_pictures, study_pictures
 

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from phaselens.interpret.boundaries import confused_region, extrapolate
 from phaselens.interpret.estimates import with_error
 from phaselens.interpret.explanation import plain
-from phaselens.interpret.scans import Scan
+from phaselens.interpret.transitions.boundaries import confused_region, extrapolate
+from phaselens.interpret.transitions.scan import Scan
 from phaselens.physics.files import replacing, save_dataset
 from phaselens.reports.pictures import plot_scan
 from phaselens.reports.plots.curves import plot_accuracy

@@ -12,7 +12,6 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from phaselens.physics.bosons.frames import compress
-from phaselens.physics.checks import require_memory
 from phaselens.physics.dataset import (
     DIMENSIONS,
     batches,
@@ -23,9 +22,9 @@ from phaselens.physics.dataset import (
 from phaselens.physics.reading import kinds
 from phaselens.physics.reading.names import option
 from phaselens.physics.reading.orientation import orientation, samples_first
+from phaselens.physics.reading.snapshots import snapshot_variables
+from phaselens.physics.reading.states import state_variables
 from phaselens.physics.reading.windows import Windows, label_by_windows
-from phaselens.physics.spins.hamiltonians import basis_labels, quspin_expansion
-from phaselens.physics.spins.observables import half_chain_entropy, moment
 
 MAX_FEATURES = 2**22
 _RESERVED = {
@@ -122,11 +121,13 @@ def make_dataset(
         )
     attrs: dict[str, Any] = {"model": "custom", "notes": notes}
     if kind in ("probabilities", "amplitudes"):
-        variables, layout = _states(array.reshape(len(array), -1), kind, basis, sites, attrs)
+        variables, layout = state_variables(
+            array.reshape(len(array), -1), kind, basis, sites, attrs
+        )
     else:
         attrs["boundary"] = "periodic" if periodic else "open"
         variables, layout = (
-            _snapshots(array, shape, attrs)
+            snapshot_variables(array, shape, attrs)
             if kind == "snapshots"
             else (_frames(array, kind, shape, slices, notes), {})
         )
@@ -215,86 +216,6 @@ def _numeric_column(name: str, values: np.ndarray) -> np.ndarray:
         )
     # By way of the shortest decimal, so that 2.6 in single precision is 2.6 again.
     return (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
-
-
-def _states(
-    rows: np.ndarray, kind: str, basis: Any, sites: int | None, attrs: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    if hasattr(basis, "get_proj"):
-        projector, sites = quspin_expansion(basis)
-        if kind != "amplitudes" or rows.shape[1] != projector.shape[1]:
-            raise ValueError(
-                f"This QuSpin basis takes {projector.shape[1]} amplitudes, not {rows.shape[1]}"
-                f" {kind}."
-            )
-        require_memory(32 * len(rows) * projector.shape[0], "Expanding the states", "Pass fewer.")
-        rows, basis = (projector @ rows.T).T, None
-    elif basis is None and (usual := kinds.full_basis(rows.shape[1])) and sites in (None, usual[1]):
-        basis, sites, words = usual
-        attrs["notes"].append(
-            f"The basis was taken to be {words}, in ascending or descending order."
-        )
-    elif basis is not None and sites is None:
-        sites = int(np.max(basis)).bit_length()
-    patterns = basis_labels(rows.shape[1], basis, sites)
-    if kind == "probabilities" and (rows.dtype.kind == "c" or rows.min() < -1e-9 * rows.max()):
-        raise ValueError(
-            f"Probabilities cannot be complex or negative. For amplitudes, set {option('kind')}."
-        )
-    require_memory(24 * rows.size, "Holding the states", "Pass fewer.")
-    probability = np.abs(rows).astype(float) ** 2 if kind == "amplitudes" else rows.astype(float)
-    norms = probability.sum(axis=1)
-    if not norms.all():
-        raise ValueError(f"Sample {norms.argmin()} is all zeros, which is no state.")
-    variables = {"probability": probability, "ipr": moment(probability) / norms**2}
-    if kind == "amplitudes":
-        variables["amplitude"] = rows
-    if sites:
-        attrs["sites"] = sites
-    if sites and kind == "amplitudes":
-        parts = np.array_split(np.arange(len(rows)), -(-len(rows) * 2**sites // 2**23))
-        entropies = (
-            half_chain_entropy(rows[p] / np.sqrt(norms[p, None]), patterns, sites) for p in parts
-        )
-        variables["entanglement_entropy"] = np.concatenate(list(entropies))
-    return variables, {"basis": patterns}
-
-
-def _snapshots(
-    array: np.ndarray, shape: tuple[int, ...] | None, attrs: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    if array.dtype.kind == "c":
-        array = np.stack([array.real, array.imag], axis=-1)
-    array = array.reshape(len(array), *(n for n in array.shape[1:] if n > 1))
-    scalar = shape is not None and math.prod(shape) == array[0].size
-    vectors = None if scalar else kinds.as_vectors(array)
-    if vectors is not None:
-        array = vectors
-    elif shape is not None:
-        if array[0].size % math.prod(shape):
-            raise ValueError(
-                f"A sample of {array[0].size:,} values does not fit {math.prod(shape):,} sites."
-            )
-        array = array.reshape(len(array), math.prod(shape), -1)
-    elif array.ndim == 2 or array.shape[-1] > 3 or len(np.unique(kinds.probe(array))) <= 3:
-        array = array[..., None]
-    if shape is None and array.ndim == 3:
-        side = kinds.square_side(array)
-        shape = (side, side) if side else array.shape[1:2]
-        words = f"a {side} x {side} lattice" if side else f"a chain of {shape[0]} sites"
-        attrs["notes"].append(f"Each row was read as {words}; {option('lattice')} changes that.")
-    shape = shape or array.shape[1:-1]
-    if math.prod(shape) != math.prod(array.shape[1:-1]) or len(shape) > 3 or array.shape[-1] > 3:
-        raise ValueError(
-            f"A sample of shape {array.shape[1:]} does not fit a lattice of {shape} sites, in up to"
-            " 3 dimensions."
-        )
-    components = array.shape[-1:] if array.shape[-1] > 1 else ()
-    array = array.reshape(len(array), *shape, *components)
-    if array.dtype.kind in "iu" and array.min() >= -128 and array.max() <= 127:
-        array = array.astype(np.int8)
-    dims = (*"zyx"[-len(shape) :], *["component"] * len(components))
-    return {"configuration": np.ascontiguousarray(array)}, {"configuration_dims": dims}
 
 
 def _frames(

@@ -42,7 +42,7 @@ def demo(system: str, seed: int, output: Path, overwrite: bool) -> None:
     """Simulate a small system, train a model, and explain it."""
     require_no_report(output, overwrite)
     if system == "bosons":
-        import phaselens.interpret.cnn.network  # noqa: F401  (without PyTorch, say so at once)
+        import phaselens.interpret.models.cnn.network  # noqa: F401  (without PyTorch, say so at once)
 
     dataset = physics.simulate({"ising": _ising, "bosons": _bosons}[system](seed), progress=True)
     publish(interpret.explain(dataset, seed=seed, progress=True), output, overwrite)

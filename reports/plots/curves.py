@@ -5,7 +5,7 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
-from phaselens.interpret.boundaries import Crossing
+from phaselens.interpret.transitions.boundaries import Crossing
 from phaselens.reports.plots.style import GUIDE, axes_or_new, bars, label_of, literal
 
 

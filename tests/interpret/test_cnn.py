@@ -7,8 +7,8 @@ import torch
 from toy_models import planted_frames
 
 from phaselens.interpret import CNNClassifier, CNNRegressor, explain, hidden_channels, shap_values
-from phaselens.interpret.cnn import batches, estimators
-from phaselens.interpret.cnn.network import build_network
+from phaselens.interpret.models.cnn import batches, estimators
+from phaselens.interpret.models.cnn.network import build_network
 from phaselens.physics import compress, make_dataset
 
 FRAMES, LABELS = planted_frames(800, channel=2)

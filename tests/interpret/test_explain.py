@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from toy_models import ising_snapshots, nematic_snapshots
 
 from phaselens.interpret import explain, lowest_rank, rank_observables
-from phaselens.interpret.samples import split_groups
+from phaselens.interpret.split import split_groups
 from phaselens.physics import SpinEnsemble, make_dataset, simulate
 
 TEMPERATURES = np.repeat([1.8, 1.9, 2.0, 2.2, 2.3, 2.4, 2.6, 3.0, 3.4, 3.8], 100)

@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from phaselens.interpret import DualSVM, tune_svm
-from phaselens.interpret.svm import dual
+from phaselens.interpret.models.svm import dual
 from phaselens.physics import ConvergenceError
 
 KERNELS = [

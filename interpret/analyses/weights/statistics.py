@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import comb
 
+from phaselens.interpret.analyses.weights.form import QuadraticForm
 from phaselens.interpret.estimates import Estimate, above_threshold, accuracy
-from phaselens.interpret.weights.form import QuadraticForm
 from phaselens.physics.spins.hamiltonians import spin_values
 from phaselens.physics.spins.observables import moment, pair_correlations
 

@@ -12,20 +12,20 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from phaselens.interpret import training
-from phaselens.interpret.outputs import Output
-from phaselens.interpret.samples import Samples
+from phaselens.interpret.models import defaults, training
+from phaselens.interpret.models.adapter import Adapter
+from phaselens.interpret.split import Samples
 from phaselens.physics.dataset import batches, phase_names
 
 _MAX_TRAINING = {"probability": 20_000, "configuration": 6000, "frames": 10**9}
 
 
 @dataclass
-class Subject:
+class PreparedModel:
     """``column[k]`` is the model's class for phase k. With no ``template`` we cannot retrain."""
 
     samples: Samples
-    output: Output
+    output: Adapter
     column: list[int]
     train: np.ndarray
     test: np.ndarray
@@ -57,16 +57,16 @@ def example_inputs(samples: Samples, rows: np.ndarray) -> np.ndarray:
     return np.asarray(samples.inputs[rows[:: -(-len(rows) // 200)]])
 
 
-def trained_subject(
+def train_copy(
     template: Any,
     samples: Samples,
     train: np.ndarray,
     test: np.ndarray,
     labels: np.ndarray | None = None,
-) -> Subject:
+) -> PreparedModel:
     """Train a copy of ``template``."""
-    output = Output(training.fit(template, samples, train, labels), example_inputs(samples, train))
-    return Subject(
+    output = Adapter(training.fit(template, samples, train, labels), example_inputs(samples, train))
+    return PreparedModel(
         samples,
         output,
         [output.classes.index(name) for name in samples.phases],
@@ -86,18 +86,18 @@ def prepare(
     tune: bool,
     max_training_samples: int | None,
     seed: int,
-) -> Subject:
+) -> PreparedModel:
     """Train a model, or take a fitted one as it is."""
     rng = np.random.default_rng(seed)
     train, test = samples.split(samples.labelled, rng)
     if model is not None and not isinstance(model, str) and _is_fitted(model):
         return _given(samples, model, classes, trained_on, train, test)
     used = samples.at_most(train, max_training_samples or _MAX_TRAINING[samples.kind], rng)
-    model = training.unfitted_model(model, samples, used, rng, seed)
+    model = defaults.unfitted_model(model, samples, used, rng, seed)
     notes = []
     if tune:
         some = samples.at_most(used, 3000, rng)
-        best = training.tune_svm(
+        best = defaults.tune_svm(
             model, samples.flat(some), samples.label[some], samples.group[some]
         ).best_params_
         model = clone(model).set_params(**best)
@@ -110,7 +110,7 @@ def prepare(
             f"The model was trained on {len(used):,} of the {len(train):,} training samples, and"
             " tested on all held-out ones."
         )
-    return replace(trained_subject(model, samples, used, test), notes=notes)
+    return replace(train_copy(model, samples, used, test), notes=notes)
 
 
 def _is_fitted(model: Any) -> bool:
@@ -130,7 +130,7 @@ def _given(
     trained_on: ArrayLike | None,
     train: np.ndarray,
     test: np.ndarray,
-) -> Subject:
+) -> PreparedModel:
     notes = []
     if "amplitude" in samples.dataset and samples.dataset["amplitude"].dtype.kind != "c":
         # Nothing in a model says which of the two it was fitted on, but it fails on the other.
@@ -140,17 +140,17 @@ def _given(
             f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as"
             " it does best on them."
         )
-    output = Output(model, example_inputs(samples, samples.labelled))
+    output = Adapter(model, example_inputs(samples, samples.labelled))
     template = model if hasattr(model, "get_params") else None
-    subject = Subject(samples, output, [], train, test, template, notes=notes)
+    prepared = PreparedModel(samples, output, [], train, test, template, notes=notes)
     if trained_on is not None:
         seen = _rows_of_groups(samples, trained_on)
-        subject.test = np.setdiff1d(samples.labelled, seen)
-        subject.train = np.intersect1d(samples.labelled, seen) if len(seen) else train
-        if len(set(samples.label[subject.test])) < len(samples.phases):
+        prepared.test = np.setdiff1d(samples.labelled, seen)
+        prepared.train = np.intersect1d(samples.labelled, seen) if len(seen) else train
+        if len(set(samples.label[prepared.test])) < len(samples.phases):
             raise ValueError("trained_on leaves no held-out samples of some phase.")
     elif not _has_other_support_vectors(model, samples):
-        subject.surely_unseen = False
+        prepared.surely_unseen = False
 
     names = output.classes if classes is None else list(phase_names(classes))
     if len(names) != len(output.classes) or (
@@ -161,27 +161,27 @@ def _given(
             f" {samples.phases}."
         )
     if set(samples.phases) <= set(names) and (output.named or classes is not None):
-        subject.column = [names.index(name) for name in samples.phases]
+        prepared.column = [names.index(name) for name in samples.phases]
     elif classes is not None:
         raise ValueError(f"classes={names} are not the dataset's phases {samples.phases}.")
     else:
         # Matched on the training side, so that the choice cannot flatter the test.
-        subject.column = _best_match(samples, model, subject.train)[0]
+        prepared.column = _best_match(samples, model, prepared.train)[0]
         matches = ", ".join(
             f"{names[column]} is {phase}"
-            for phase, column in zip(samples.phases, subject.column, strict=True)
+            for phase, column in zip(samples.phases, prepared.column, strict=True)
         )
-        subject.notes.append(
+        prepared.notes.append(
             f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes="
             " to fix them."
         )
-    return subject
+    return prepared
 
 
 def _best_match(samples: Samples, model: Any, rows: np.ndarray) -> tuple[list[int], float]:
     """The model's class for each phase that agrees most with the labels, and that agreement."""
     rows = samples.at_most(rows, 2000, np.random.default_rng(0))
-    scores = Output(model, example_inputs(samples, rows)).scores(samples.inputs, rows)
+    scores = Adapter(model, example_inputs(samples, rows)).scores(samples.inputs, rows)
     agreement = np.zeros((len(samples.phases), scores.shape[1]))
     np.add.at(agreement, (samples.label[rows], scores.argmax(axis=1)), 1)
     phases, columns = linear_sum_assignment(agreement, maximize=True)

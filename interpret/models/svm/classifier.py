@@ -13,8 +13,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from phaselens.interpret.svm.gram import FeatureGram, Gram
-from phaselens.interpret.svm.kernels import Coordinates, Kernel, expansion, row_blocks
+from phaselens.interpret.models.svm.gram import FeatureGram, Gram
+from phaselens.interpret.models.svm.kernels import Coordinates, Kernel, expansion, row_blocks
 from phaselens.physics.checks import finite_number, whole_number
 
 _KERNELS = ("linear", "poly", "rbf", "precomputed")
@@ -96,7 +96,7 @@ class DualSVM(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the dual for each pair of classes."""
         # Predicting with a saved model does not need cvxpy, which is slow to import.
-        from phaselens.interpret.svm.dual import solve_dual
+        from phaselens.interpret.models.svm.dual import solve_dual
 
         self._check_parameters()
         rows, labels = validate_data(self, X, y, dtype=np.float64, order="C")

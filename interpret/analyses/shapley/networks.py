@@ -9,9 +9,9 @@ import shap
 import torch
 from torch import nn
 
-from phaselens.interpret import modules
-from phaselens.interpret.outputs import Output
-from phaselens.interpret.shapley.games import Game, own_random_state
+from phaselens.interpret.analyses.shapley.games import Game, own_random_state
+from phaselens.interpret.models import torch_modules
+from phaselens.interpret.models.adapter import Adapter
 
 Contrast = Callable[[np.ndarray], np.ndarray]  # from the network's raw outputs to one number each
 
@@ -31,12 +31,12 @@ def first_layer_game(
 
     @torch.no_grad()
     def game(coalitions: np.ndarray) -> np.ndarray:
-        members = modules.as_tensor(network, coalitions)
-        absent = network.standardise(modules.as_tensor(network, background[None]))
+        members = torch_modules.as_tensor(network, coalitions)
+        absent = network.standardise(torch_modules.as_tensor(network, background[None]))
         empty = convolution(absent).permute(0, 2, 3, 1)
         outputs = []
         for sample in inputs:
-            change = network.standardise(modules.as_tensor(network, sample[None])) - absent
+            change = network.standardise(torch_modules.as_tensor(network, sample[None])) - absent
             parts = nn.functional.conv2d(
                 nn.functional.pad(change, (1,) * 4, padding), kernels, groups=channels
             )
@@ -62,8 +62,8 @@ def hidden_game(
     background: np.ndarray,
 ) -> Game:
     """The game whose players are the channels of one layer's output."""
-    present = modules.layer_output(network, layer, inputs)
-    absent = modules.layer_output(network, layer, background[None])
+    present = torch_modules.layer_output(network, layer, inputs)
+    absent = torch_modules.layer_output(network, layer, background[None])
 
     def game(coalitions: np.ndarray) -> np.ndarray:
         members = coalitions.reshape(*coalitions.shape, *[1] * (absent.ndim - 2))
@@ -72,7 +72,9 @@ def hidden_game(
             repeated = np.broadcast_to(sample, (len(coalitions), *sample.shape))
             outputs.append(
                 contrast(
-                    modules.forward_from(network, layer, repeated, np.where(members, own, absent))
+                    torch_modules.forward_from(
+                        network, layer, repeated, np.where(members, own, absent)
+                    )
                 )
             )
         return np.column_stack(outputs)
@@ -83,7 +85,7 @@ def hidden_game(
 class _Difference(nn.Module):
     """One logit less another, as a network with one output."""
 
-    def __init__(self, output: Output, negative: int, positive: int) -> None:
+    def __init__(self, output: Adapter, negative: int, positive: int) -> None:
         super().__init__()
         self.inner, self.pair, self.logarithm = (
             output.network,
@@ -101,7 +103,7 @@ class _Difference(nn.Module):
 
 
 def pixel_values(
-    output: Output,
+    output: Adapter,
     pair: tuple[int, int],
     inputs: np.ndarray,
     parts: list[np.ndarray],
@@ -114,8 +116,8 @@ def pixel_values(
     add up, expected gradients take over. Returns also the name of the explainer that was used.
     """
     network = _Difference(output, *pair)
-    samples = modules.as_tensor(network, inputs)
-    backgrounds = [modules.as_tensor(network, part) for part in parts]
+    samples = torch_modules.as_tensor(network, inputs)
+    backgrounds = [torch_modules.as_tensor(network, part) for part in parts]
     final = output.decision(inputs, *pair)
     gaps = [final - output.decision(part, *pair).mean() for part in parts]
 
@@ -124,7 +126,7 @@ def pixel_values(
             raise RuntimeError(f"shap returned shape {np.shape(values)}, not {(*inputs.shape, 1)}.")
         return values.reshape(len(inputs), -1)
 
-    with modules.evaluating(network), own_random_state(), warnings.catch_warnings():
+    with torch_modules.evaluating(network), own_random_state(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "unrecognized nn.Module|.*backward hook")
         try:
             results = []

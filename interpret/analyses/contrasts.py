@@ -10,15 +10,19 @@ import pandas as pd
 import xarray as xr
 from sklearn.pipeline import make_pipeline
 
+from phaselens.interpret.analyses.ranking import Verdict, rank_observables, share_explained
+from phaselens.interpret.analyses.weights.discovery import discover, discover_tensor
+from phaselens.interpret.analyses.weights.form import QuadraticForm, model_steps, quadratic_form
+from phaselens.interpret.analyses.weights.statistics import (
+    ablation,
+    weight_overlaps,
+    weight_statistics,
+)
 from phaselens.interpret.estimates import Bootstrap, rank_correlation
 from phaselens.interpret.explanation import Contrast
-from phaselens.interpret.features import Monomials
-from phaselens.interpret.subject import Subject
-from phaselens.interpret.svm.classifier import DualSVM, pair_index
-from phaselens.interpret.verdict.ranking import Verdict, rank_observables, share_explained
-from phaselens.interpret.weights.discovery import discover, discover_tensor
-from phaselens.interpret.weights.form import QuadraticForm, model_steps, quadratic_form
-from phaselens.interpret.weights.statistics import ablation, weight_overlaps, weight_statistics
+from phaselens.interpret.models.features import Monomials
+from phaselens.interpret.models.preparation import PreparedModel
+from phaselens.interpret.models.svm.classifier import DualSVM, pair_index
 from phaselens.physics.dataset import parameter_names
 from phaselens.physics.snapshots import lattice_shape
 
@@ -26,39 +30,39 @@ Pair = tuple[int, int]
 _HELD_NUMBERS = 4 * 10**7  # the most input values to hold for a look at the weights
 
 
-def rows_of(subject: Subject, pair: Pair, rows: np.ndarray) -> np.ndarray:
+def rows_of(prepared: PreparedModel, pair: Pair, rows: np.ndarray) -> np.ndarray:
     """Those of the rows that are in one of the two phases."""
-    return rows[np.isin(subject.samples.label[rows], pair)]
+    return rows[np.isin(prepared.samples.label[rows], pair)]
 
 
-def form_of(subject: Subject, pair: Pair) -> QuadraticForm | None:
+def form_of(prepared: PreparedModel, pair: Pair) -> QuadraticForm | None:
     """The model's quadratic form, if it has one."""
-    variable = subject.samples.variable
+    variable = prepared.samples.variable
     basis = variable["basis"].to_numpy() if variable.dims[1:] == ("basis",) else None
     with suppress(ValueError):
-        form = quadratic_form(subject.output.model, basis=basis, **subject.sides(pair))
-        return replace(form, **_sides(subject, pair))
+        form = quadratic_form(prepared.output.model, basis=basis, **prepared.sides(pair))
+        return replace(form, **_sides(prepared, pair))
     return None
 
 
 def judge(
-    subject: Subject,
+    prepared: PreparedModel,
     pair: Pair,
     table: pd.DataFrame,
     level: float,
     labels: np.ndarray | None = None,
     overlaps: dict[str, float] | None = None,
 ) -> tuple[Verdict, np.ndarray, np.ndarray]:
-    """The verdict on the subject's test rows in ``table``, with those rows and their decisions."""
-    labels = subject.samples.label if labels is None else labels
-    rows = np.intersect1d(subject.test, table.index)
+    """The verdict on the prepared's test rows in ``table``, with those rows and their decisions."""
+    labels = prepared.samples.label if labels is None else labels
+    rows = np.intersect1d(prepared.test, table.index)
     rows = rows[np.isin(labels[rows], pair)]
-    decision = subject.decision(pair, rows)
+    decision = prepared.decision(pair, rows)
     verdict = rank_observables(
         decision,
         table.loc[rows],
         labels[rows] == pair[1],
-        subject.samples.group[rows],
+        prepared.samples.group[rows],
         level=level,
         preference=overlaps,
     )
@@ -66,11 +70,11 @@ def judge(
 
 
 def contrast(
-    subject: Subject, pair: Pair, table: pd.DataFrame, level: float, rng: np.random.Generator
+    prepared: PreparedModel, pair: Pair, table: pd.DataFrame, level: float, rng: np.random.Generator
 ) -> Contrast:
     """The verdict on one pair of phases, and all that the kind of model lets us add."""
-    samples = subject.samples
-    form = form_of(subject, pair)
+    samples = prepared.samples
+    form = form_of(prepared, pair)
     of_states = (
         form is not None
         and len(form.vectors) > 0
@@ -80,7 +84,7 @@ def contrast(
     overlaps = (
         weight_overlaps(form, samples.dataset.attrs.get("sites")) if form and of_states else {}
     )
-    verdict, rows, decision = judge(subject, pair, table, level, overlaps=overlaps)
+    verdict, rows, decision = judge(prepared, pair, table, level, overlaps=overlaps)
     names = np.array(samples.phases, dtype=object)
 
     leader = verdict.ranking.isel(observable=0)
@@ -101,7 +105,7 @@ def contrast(
     points = xr.Dataset(
         variables | {"decision": ("sample", decision)},
         {"phase": ("sample", names[samples.label[rows]])},
-        {"leader": column} | _sides(subject, pair),
+        {"leader": column} | _sides(prepared, pair),
     )
     result = Contrast(
         names[pair[0]], names[pair[1]], verdict, points, correlations, form=form, overlaps=overlaps
@@ -110,44 +114,44 @@ def contrast(
     untrained = np.intersect1d(samples.unlabelled, table.index)
     if len(untrained) >= 50:
         result.untrained = share_explained(
-            subject.decision(pair, untrained),
+            prepared.decision(pair, untrained),
             table.loc[untrained, column].to_numpy(),
             samples.group[untrained],
         )
-    if subject.trained_here:
-        result.support = _support(subject, pair)
+    if prepared.trained_here:
+        result.support = _support(prepared, pair)
     if verdict.status != "nothing":
         limit = max(_HELD_NUMBERS // math.prod(samples.inputs.shape[1:]), 200)
         _read_weights(
             result,
-            subject,
+            prepared,
             pair,
             samples.at_most(rows, limit, rng),
-            samples.at_most(rows_of(subject, pair, subject.train), limit, rng),
+            samples.at_most(rows_of(prepared, pair, prepared.train), limit, rng),
         )
-        if subject.output.network is not None:
-            _read_channels(result, subject, pair, table, samples.at_most(rows, 1000, rng), rng)
+        if prepared.output.network is not None:
+            _read_channels(result, prepared, pair, table, samples.at_most(rows, 1000, rng), rng)
     return result
 
 
-def _sides(subject: Subject, pair: Pair) -> dict[str, Any]:
+def _sides(prepared: PreparedModel, pair: Pair) -> dict[str, Any]:
     return {
-        "negative": subject.samples.phases[pair[0]],
-        "positive": subject.samples.phases[pair[1]],
+        "negative": prepared.samples.phases[pair[0]],
+        "positive": prepared.samples.phases[pair[1]],
     }
 
 
-def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
-    svm, samples = model_steps(subject.output.model)[-1], subject.samples
+def _support(prepared: PreparedModel, pair: Pair) -> xr.Dataset | None:
+    svm, samples = model_steps(prepared.output.model)[-1], prepared.samples
     if not isinstance(svm, DualSVM):
         return None
-    low, high = sorted(subject.column[k] for k in pair)
+    low, high = sorted(prepared.column[k] for k in pair)
     index = pair_index(low, high, len(svm.classes_))
     alpha, bounded = (
         np.abs(svm.dual_coef_[index]),
         np.atleast_2d(svm.at_bound_)[index][svm.dual_coef_[index] != 0],
     )
-    rows = subject.train[svm.support_[alpha > 0]]
+    rows = prepared.train[svm.support_[alpha > 0]]
     coordinates = {
         name: ("sample", samples.dataset[name].to_numpy()[rows])
         for name in parameter_names(samples.dataset)
@@ -163,15 +167,15 @@ def _support(subject: Subject, pair: Pair) -> xr.Dataset | None:
             "C": svm.C,
             "gamma": svm.gamma_,
         }
-        | _sides(subject, pair),
+        | _sides(prepared, pair),
     )
 
 
 def _read_weights(
-    result: Contrast, subject: Subject, pair: Pair, test: np.ndarray, train: np.ndarray
+    result: Contrast, prepared: PreparedModel, pair: Pair, test: np.ndarray, train: np.ndarray
 ) -> None:
-    samples, form = subject.samples, result.form
-    *steps, last = model_steps(subject.output.model)
+    samples, form = prepared.samples, result.form
+    *steps, last = model_steps(prepared.output.model)
     if form is not None:
         shape = lattice_shape(samples.variable) if samples.kind == "configuration" else None
         unseen = samples.flat(test)
@@ -185,7 +189,7 @@ def _read_weights(
     elif steps and isinstance(steps[-1], Monomials):
         with suppress(ValueError):  # a user's pipeline may end in another kernel
             monomials = make_pipeline(*steps).transform(samples.flat(test))
-            form = quadratic_form(last, **subject.sides(pair))
+            form = quadratic_form(last, **prepared.sides(pair))
             result.discovery = discover_tensor(
                 form, monomials, steps[-1].get_feature_names_out(), samples.group[test]
             )
@@ -193,24 +197,24 @@ def _read_weights(
 
 def _read_channels(
     result: Contrast,
-    subject: Subject,
+    prepared: PreparedModel,
     pair: Pair,
     table: pd.DataFrame,
     test: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    from phaselens.interpret.modules import convolutions
-    from phaselens.interpret.shapley.channels import hidden_channels
-    from phaselens.interpret.shapley.values import shap_values
+    from phaselens.interpret.analyses.shapley.channels import hidden_channels
+    from phaselens.interpret.analyses.shapley.values import shap_values
+    from phaselens.interpret.models.torch_modules import convolutions
 
-    samples, model = subject.samples, subject.output.model
+    samples, model = prepared.samples, prepared.output.model
     # As many from each phase, so that the baseline lies between them.
-    chosen = [rng.permutation(subject.train[samples.label[subject.train] == k])[:8] for k in pair]
+    chosen = [rng.permutation(prepared.train[samples.label[prepared.train] == k])[:8] for k in pair]
     background, inputs = (
         np.asarray(samples.inputs[np.concatenate(chosen)]),
         np.asarray(samples.inputs[test]),
     )
-    sides: dict[str, Any] = subject.sides(pair)
+    sides: dict[str, Any] = prepared.sides(pair)
     if samples.kind == "frames":
         some = inputs[:: -(-len(inputs) // 64)]
         halves = {"first slice": np.s_[0], "differences": np.s_[1:]}
@@ -220,7 +224,7 @@ def _read_channels(
         }
         for values in result.shap.values():
             values.attrs["largest_residual"] = float(abs(values["residual"]).max())
-    if convolutions(subject.output.network):
+    if convolutions(prepared.output.network):
         positive = samples.label[test] == pair[1]
         result.hidden = hidden_channels(
             model, inputs, background, table.loc[test], positive, samples.group[test], **sides

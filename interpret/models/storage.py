@@ -10,9 +10,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelBinarizer, StandardScaler
 
-from phaselens.interpret.cnn.estimators import CNNClassifier, CNNRegressor
-from phaselens.interpret.features import Monomials, PowerSpectrum, UniformScaler
-from phaselens.interpret.svm.classifier import DualSVM
+from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
+from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
+from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.physics.dataset import FORMAT_VERSION, package_version, require_known_format
 from phaselens.physics.files import replacing, require_plain_file
 

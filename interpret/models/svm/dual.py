@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
-from phaselens.interpret.svm import screen
-from phaselens.interpret.svm.gram import Gram
+from phaselens.interpret.models.svm import screen
+from phaselens.interpret.models.svm.gram import Gram
 from phaselens.physics import ConvergenceError
 
 WHOLE = 300  # a problem this small goes to cvxpy whole, with every bound

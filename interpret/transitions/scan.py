@@ -1,21 +1,22 @@
 """Scan a model along the physical parameters, and test whether the boundary is the model's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from phaselens.interpret.boundaries import (
+from phaselens.interpret.estimates import above_threshold
+from phaselens.interpret.models.preparation import PreparedModel, prepare
+from phaselens.interpret.models.training import fit, predictions
+from phaselens.interpret.split import Samples, checked_samples
+from phaselens.interpret.transitions.boundaries import (
     MAX_POINTS,
     Crossing,
     confused_region,
     crossing,
     phase_probability,
 )
-from phaselens.interpret.estimates import above_threshold
-from phaselens.interpret.samples import Samples
-from phaselens.interpret.training import fit, predictions
 from phaselens.physics.dataset import parameter_names, parameter_values
 
 _CONTROL_SAMPLES = 3000
@@ -189,4 +190,67 @@ def window_control(
         },
         {"windows": ["lower halves", "upper halves"]},
         {"outcome": outcome},
+    )
+
+
+def scan_prepared(
+    prepared: PreparedModel,
+    phase: int,
+    along: str,
+    by: str | None,
+    controls: bool,
+    rng: np.random.Generator,
+) -> Scan:
+    samples = prepared.samples
+    rows = scan_rows(samples, prepared.test, along)
+    found = scan_votes(
+        samples, rows, prepared.votes(rows) == phase, samples.phases[phase], along, by
+    )
+    if not controls or prepared.template is None or len(samples.phases) > 2:
+        return found
+    return replace(
+        found,
+        window_control=window_control(prepared.template, samples, prepared.train, along, by, rng),
+    )
+
+
+def scan(
+    dataset: xr.Dataset,
+    model: Any = None,
+    *,
+    phase: str | None = None,
+    along: str | None = None,
+    by: str | None = None,
+    controls: bool = True,
+    seed: int = 0,
+) -> Scan:
+    """The fraction of votes for a phase along one or two parameters, and where it passes ½.
+
+    ``model`` is as in :func:`explain`. By default ``phase`` is the first in sorted order (but
+    "thermal" before "localized"), and ``along`` is the parameter that best separates the phases.
+    With ``controls``, the model is retrained on each half of the windows.
+    """
+    samples = checked_samples(dataset)
+    if phase is not None and phase not in samples.phases:
+        raise ValueError(f"phase must be one of {', '.join(samples.phases)}, not {phase!r}.")
+    axes = scan_axes(samples, along, by)
+    if axes is None:
+        raise ValueError(
+            "No parameter varies between the samples, so there is nothing to scan along."
+        )
+    prepared = prepare(
+        samples,
+        model,
+        classes=None,
+        trained_on=None,
+        tune=False,
+        max_training_samples=None,
+        seed=seed,
+    )
+    return scan_prepared(
+        prepared,
+        samples.phases.index(phase) if phase else 0,
+        *axes,
+        controls,
+        np.random.default_rng([seed, 1]),
     )

@@ -9,8 +9,8 @@ import scipy.fft
 import xarray as xr
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from phaselens.interpret.analyses.weights.form import QuadraticForm
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, ratio
-from phaselens.interpret.weights.form import QuadraticForm
 from phaselens.physics.snapshots import fourier_modes, momenta
 
 _MAX_TERMS = 4

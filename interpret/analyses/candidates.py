@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from phaselens.interpret.features import UniformScaler
-from phaselens.interpret.samples import Samples
-from phaselens.interpret.weights.discovery import momentum_name
+from phaselens.interpret.analyses.weights.discovery import momentum_name
+from phaselens.interpret.models.features import UniformScaler
+from phaselens.interpret.split import Samples
 from phaselens.physics import snapshots
 from phaselens.physics.bosons.frames import estimate_winding
 from phaselens.physics.bosons.lattice import LATTICES

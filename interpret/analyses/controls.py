@@ -7,13 +7,13 @@ import pandas as pd
 import xarray as xr
 from sklearn.base import clone
 
-from phaselens.interpret import training
-from phaselens.interpret.contrasts import Pair, judge
+from phaselens.interpret.analyses.contrasts import Pair, judge
+from phaselens.interpret.analyses.ranking import Verdict
 from phaselens.interpret.estimates import Estimate
 from phaselens.interpret.explanation import Contrast
-from phaselens.interpret.outputs import Output
-from phaselens.interpret.subject import Subject, example_inputs, trained_subject
-from phaselens.interpret.verdict.ranking import Verdict
+from phaselens.interpret.models import training
+from phaselens.interpret.models.adapter import Adapter
+from phaselens.interpret.models.preparation import PreparedModel, example_inputs, train_copy
 
 _SHUFFLED_SAMPLES = 600  # nearly all become support vectors
 _REFIT_SAMPLES = 5000
@@ -21,33 +21,37 @@ _JUDGED_SAMPLES = 1500
 
 
 def shuffled_labels(
-    subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, rng: np.random.Generator
+    prepared: PreparedModel,
+    pairs: list[Pair],
+    table: pd.DataFrame,
+    level: float,
+    rng: np.random.Generator,
 ) -> list[Verdict]:
     """The verdicts on a model that is trained and tested on shuffled labels."""
-    samples, labels = subject.samples, subject.samples.label.copy()
-    train = samples.at_most(subject.train, _SHUFFLED_SAMPLES, rng)
-    test = samples.at_most(np.intersect1d(subject.test, table.index), _JUDGED_SAMPLES, rng)
+    samples, labels = prepared.samples, prepared.samples.label.copy()
+    train = samples.at_most(prepared.train, _SHUFFLED_SAMPLES, rng)
+    test = samples.at_most(np.intersect1d(prepared.test, table.index), _JUDGED_SAMPLES, rng)
     for rows in (train, test):
         labels[rows] = rng.permutation(labels[rows])
-    confused = trained_subject(subject.template, samples, train, test, labels[train])
+    confused = train_copy(prepared.template, samples, train, test, labels[train])
     return [judge(confused, pair, table, level, labels)[0] for pair in pairs]
 
 
 def random_weights(
-    subject: Subject, pairs: list[Pair], table: pd.DataFrame, level: float, seed: int
+    prepared: PreparedModel, pairs: list[Pair], table: pd.DataFrame, level: float, seed: int
 ) -> list[Verdict]:
     """The verdicts on an untrained copy of a network."""
-    from phaselens.interpret.modules import with_random_weights
+    from phaselens.interpret.models.torch_modules import with_random_weights
 
-    untrained = with_random_weights(subject.output.network, seed + 1)
+    untrained = with_random_weights(prepared.output.network, seed + 1)
     blank = replace(
-        subject, output=Output(untrained, example_inputs(subject.samples, subject.train))
+        prepared, output=Adapter(untrained, example_inputs(prepared.samples, prepared.train))
     )
     return [judge(blank, pair, table, level)[0] for pair in pairs]
 
 
 def refit(
-    subject: Subject,
+    prepared: PreparedModel,
     pairs: list[Pair],
     contrasts: list[Contrast],
     table: pd.DataFrame,
@@ -56,18 +60,18 @@ def refit(
     rng: np.random.Generator,
 ) -> None:
     """Retrain on other splits and with other seeds, and count how often each verdict holds."""
-    samples = subject.samples
+    samples = prepared.samples
     pool = np.intersect1d(samples.labelled, table.index)
     agree = np.zeros(len(pairs), int)
     for _ in range(times):
         seeds = {
             name: int(rng.integers(2**31))
-            for name in subject.template.get_params()
+            for name in prepared.template.get_params()
             if name.endswith("random_state")
         }
         train, test = samples.split(pool, rng)
-        template = clone(subject.template).set_params(**seeds)
-        again = trained_subject(
+        template = clone(prepared.template).set_params(**seeds)
+        again = train_copy(
             template,
             samples,
             samples.at_most(train, _REFIT_SAMPLES, rng),
@@ -83,22 +87,24 @@ def refit(
         contrast.refits = {"agree": int(count), "total": times}
 
 
-def learning_curve(subject: Subject, final: Estimate, rng: np.random.Generator) -> xr.DataArray:
+def learning_curve(
+    prepared: PreparedModel, final: Estimate, rng: np.random.Generator
+) -> xr.DataArray:
     """Held-out accuracy against the number of training samples."""
-    samples = subject.samples
-    test = samples.at_most(subject.test, 2 * _JUDGED_SAMPLES, rng)
+    samples = prepared.samples
+    test = samples.at_most(prepared.test, 2 * _JUDGED_SAMPLES, rng)
     sizes = [
         size
-        for size in len(subject.train) // np.array([64, 16, 4])
+        for size in len(prepared.train) // np.array([64, 16, 4])
         if size >= 10 * len(samples.phases)
     ]
     models = (
-        training.fit(subject.template, samples, samples.at_most(subject.train, size, rng))
+        training.fit(prepared.template, samples, samples.at_most(prepared.train, size, rng))
         for size in sizes
     )
     scores = [*(training.held_out_accuracy(model, samples, test, rng) for model in models), final]
     labels = [
-        ("training_samples", [*sizes, len(subject.train)]),
+        ("training_samples", [*sizes, len(prepared.train)]),
         ("estimate", list(Estimate._fields)),
     ]
     return xr.DataArray(np.array(scores), labels, name="accuracy")

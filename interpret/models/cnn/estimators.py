@@ -10,8 +10,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from phaselens.interpret.cnn.batches import BUFFER_BYTES, epoch
-from phaselens.interpret.samples import split_groups
+from phaselens.interpret.models.cnn.batches import BUFFER_BYTES, epoch
+from phaselens.interpret.split import split_groups
 from phaselens.physics.checks import finite_number, whole_number
 from phaselens.physics.dataset import batches, consecutive_blocks, require_finite
 
@@ -73,7 +73,7 @@ class _CNN(BaseEstimator):
         groups: ArrayLike | None,
         outputs: int,
     ) -> Self:
-        from phaselens.interpret.cnn import network
+        from phaselens.interpret.models.cnn import network
 
         for name in ("batch_size", "max_epochs", "patience"):
             whole_number(name, getattr(self, name), 1)
@@ -123,7 +123,7 @@ class _CNN(BaseEstimator):
 
     @cached_property
     def network_(self) -> Any:
-        from phaselens.interpret.cnn import network
+        from phaselens.interpret.models.cnn import network
 
         check_is_fitted(self, "weights_")
         module = network.build_network(
@@ -139,7 +139,7 @@ class _CNN(BaseEstimator):
 
     def logits(self, X: Any) -> np.ndarray:
         """The network's raw outputs, of shape (sample, output)."""
-        from phaselens.interpret.modules import forward
+        from phaselens.interpret.models.torch_modules import forward
 
         module, frames = self.network_, _frames(X)
         if frames.shape[1:] != tuple(self.input_shape_):

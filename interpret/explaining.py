@@ -9,16 +9,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from phaselens.interpret import controls as control
-from phaselens.interpret.contrasts import contrast
+from phaselens.interpret.analyses import controls as control
+from phaselens.interpret.analyses.candidates import candidate_table
+from phaselens.interpret.analyses.contrasts import contrast
 from phaselens.interpret.estimates import Bootstrap, Estimate
 from phaselens.interpret.explanation import Explanation
-from phaselens.interpret.outputs import is_cnn
-from phaselens.interpret.samples import checked_samples
-from phaselens.interpret.scans import Scan, scan_axes, scan_rows, scan_votes, window_control
-from phaselens.interpret.subject import Subject, prepare, trained_subject
-from phaselens.interpret.training import describe
-from phaselens.interpret.verdict.candidates import candidate_table
+from phaselens.interpret.models.adapter import is_cnn
+from phaselens.interpret.models.defaults import describe
+from phaselens.interpret.models.preparation import PreparedModel, prepare, train_copy
+from phaselens.interpret.split import checked_samples
+from phaselens.interpret.transitions.scan import scan_axes, scan_prepared
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import package_version
 from phaselens.physics.progress import progress_bar
@@ -88,7 +88,7 @@ def explain(
     with progress_bar(progress, iterable=stages, bar_format="{desc} {bar} {elapsed}") as bar:
         steps = (bar.set_description_str(stage) for stage in bar)
         next(steps)
-        subject = prepare(
+        prepared = prepare(
             samples,
             model,
             classes=classes,
@@ -101,24 +101,24 @@ def explain(
         next(steps)
         limited = (
             samples.at_most(rows, _RANKED_SAMPLES, rng)
-            for rows in (subject.train, subject.test, samples.unlabelled)
+            for rows in (prepared.train, prepared.test, samples.unlabelled)
         )
         table = candidate_table(
-            samples, np.unique(np.concatenate(list(limited))), subject.train, candidates
+            samples, np.unique(np.concatenate(list(limited))), prepared.train, candidates
         )
 
         next(steps)
         pairs = list(combinations(range(len(samples.phases)), 2))
         result = Explanation(
-            model=subject.output.model,
-            model_name=describe(subject.output.model),
-            explained_output=subject.output.unit,
+            model=prepared.output.model,
+            model_name=describe(prepared.output.model),
+            explained_output=prepared.output.unit,
             phases=samples.phases,
-            accuracy=_accuracy(subject, rng),
+            accuracy=_accuracy(prepared, rng),
             counts={
-                "train": len(subject.train),
-                "test": len(subject.test),
-                "test_groups": len(set(samples.group[subject.test])),
+                "train": len(prepared.train),
+                "test": len(prepared.test),
+                "test_groups": len(set(samples.group[prepared.test])),
                 "unlabelled": len(samples.unlabelled),
             },
             split_by=samples.split_by,
@@ -129,39 +129,39 @@ def explain(
                 "phaselens_version": package_version(),
             },
             seed=seed,
-            contrasts=[contrast(subject, pair, table, level, rng) for pair in pairs],
-            notes=[*dataset.attrs.get("notes", []), *subject.notes],
+            contrasts=[contrast(prepared, pair, table, level, rng) for pair in pairs],
+            notes=[*dataset.attrs.get("notes", []), *prepared.notes],
         )
         result.dataset.pop("notes", None)
-        if not subject.surely_unseen:
-            _check_against_memorising(result, subject, level, rng)
+        if not prepared.surely_unseen:
+            _check_against_memorising(result, prepared, level, rng)
 
         next(steps)
         axes = scan_axes(samples) if len(samples.unlabelled) else None
         if axes and result.verdict.status != "nothing":
-            result.scan = _scan(subject, 0, *axes, controls, rng)
+            result.scan = scan_prepared(prepared, 0, *axes, controls, rng)
 
         next(steps)
-        network = is_cnn(subject.template)
-        if subject.trained_here and not network:
-            result.learning_curve = control.learning_curve(subject, result.accuracy, rng)
+        network = is_cnn(prepared.template)
+        if prepared.trained_here and not network:
+            result.learning_curve = control.learning_curve(prepared, result.accuracy, rng)
             result.too_few_samples = control.has_too_few_samples(
                 result.learning_curve, result.verdict
             )
         if controls and result.verdict.status != "nothing":
             verdicts = {}
-            if subject.output.network is not None:
+            if prepared.output.network is not None:
                 verdicts["random_weights"] = control.random_weights(
-                    subject, pairs, table, level, seed
+                    prepared, pairs, table, level, seed
                 )
-            if subject.template is not None:
+            if prepared.template is not None:
                 verdicts["shuffled_labels"] = control.shuffled_labels(
-                    subject, pairs, table, level, rng
+                    prepared, pairs, table, level, rng
                 )
                 times = (
                     (1 if network else 4) if refits is None else whole_number("refits", refits, 0)
                 )
-                control.refit(subject, pairs, result.contrasts, table, level, times, rng)
+                control.refit(prepared, pairs, result.contrasts, table, level, times, rng)
 
             for index, each in enumerate(result.contrasts):
                 each.controls = {name: found[index] for name, found in verdicts.items()}
@@ -169,27 +169,27 @@ def explain(
 
 
 def _accuracy(
-    subject: Subject, rng: np.random.Generator, level: float = 0.025, balanced: bool = False
+    prepared: PreparedModel, rng: np.random.Generator, level: float = 0.025, balanced: bool = False
 ) -> Estimate:
-    labels, groups = subject.samples.label[subject.test], subject.samples.group[subject.test]
+    labels, groups = prepared.samples.label[prepared.test], prepared.samples.group[prepared.test]
     return Bootstrap(groups, rng).accuracy(
-        subject.votes(subject.test) == labels, labels if balanced else None, level
+        prepared.votes(prepared.test) == labels, labels if balanced else None, level
     )
 
 
 def _check_against_memorising(
-    result: Explanation, subject: Subject, level: float, rng: np.random.Generator
+    result: Explanation, prepared: PreparedModel, level: float, rng: np.random.Generator
 ) -> None:
     """A user's model may have seen the test samples. Believe a retrained copy that does worse."""
     advice = "Pass trained_on= with the groups that it saw, or [] if it saw none of these."
-    if subject.template is None:
+    if prepared.template is None:
         result.notes.append(
             f"The accuracy is held-out only if the model was trained on other data. {advice}"
         )
         return
-    samples = subject.samples
-    copy = trained_subject(
-        subject.template, samples, samples.at_most(subject.train, 20_000, rng), subject.test
+    samples = prepared.samples
+    copy = train_copy(
+        prepared.template, samples, samples.at_most(prepared.train, 20_000, rng), prepared.test
     )
     honest = _accuracy(copy, rng)
     if honest.high >= result.accuracy.value:
@@ -213,66 +213,3 @@ def _check_against_memorising(
                 observables=[],
                 tied_with=[],
             )
-
-
-def _scan(
-    subject: Subject,
-    phase: int,
-    along: str,
-    by: str | None,
-    controls: bool,
-    rng: np.random.Generator,
-) -> Scan:
-    samples = subject.samples
-    rows = scan_rows(samples, subject.test, along)
-    found = scan_votes(
-        samples, rows, subject.votes(rows) == phase, samples.phases[phase], along, by
-    )
-    if not controls or subject.template is None or len(samples.phases) > 2:
-        return found
-    return replace(
-        found,
-        window_control=window_control(subject.template, samples, subject.train, along, by, rng),
-    )
-
-
-def scan(
-    dataset: xr.Dataset,
-    model: Any = None,
-    *,
-    phase: str | None = None,
-    along: str | None = None,
-    by: str | None = None,
-    controls: bool = True,
-    seed: int = 0,
-) -> Scan:
-    """The fraction of votes for a phase along one or two parameters, and where it passes ½.
-
-    ``model`` is as in :func:`explain`. By default ``phase`` is the first in sorted order (but
-    "thermal" before "localized"), and ``along`` is the parameter that best separates the phases.
-    With ``controls``, the model is retrained on each half of the windows.
-    """
-    samples = checked_samples(dataset)
-    if phase is not None and phase not in samples.phases:
-        raise ValueError(f"phase must be one of {', '.join(samples.phases)}, not {phase!r}.")
-    axes = scan_axes(samples, along, by)
-    if axes is None:
-        raise ValueError(
-            "No parameter varies between the samples, so there is nothing to scan along."
-        )
-    subject = prepare(
-        samples,
-        model,
-        classes=None,
-        trained_on=None,
-        tune=False,
-        max_training_samples=None,
-        seed=seed,
-    )
-    return _scan(
-        subject,
-        samples.phases.index(phase) if phase else 0,
-        *axes,
-        controls,
-        np.random.default_rng([seed, 1]),
-    )

@@ -9,8 +9,9 @@ import xarray as xr
 from scipy.signal import find_peaks
 
 from phaselens.interpret.estimates import Estimate
-from phaselens.interpret.samples import checked_samples, split_groups
-from phaselens.interpret.training import fit, is_right, unfitted_model
+from phaselens.interpret.models.defaults import unfitted_model
+from phaselens.interpret.models.training import fit, is_right
+from phaselens.interpret.split import checked_samples, split_groups
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import parameter_values
 

@@ -9,10 +9,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
+from phaselens.interpret.analyses.shapley.values import shap_values
+from phaselens.interpret.analyses.weights.form import choose_pair
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation
-from phaselens.interpret.outputs import Output
-from phaselens.interpret.shapley.values import shap_values
-from phaselens.interpret.weights.form import choose_pair
+from phaselens.interpret.models.adapter import Adapter
 
 _MIN_CORRELATION = 0.3
 
@@ -38,11 +38,11 @@ def hidden_channels(
     Shapley ``importance`` on ``explained`` of the samples; and the ``accuracy_lost`` when the
     channel is switched off, by fixing it at its mean over the background.
     """
-    from phaselens.interpret import modules
+    from phaselens.interpret.models import torch_modules
 
     references, truth = np.asarray(background), np.asarray(in_positive_phase, dtype=bool)
-    output = Output(model, references)
-    if output.network is None or not (layers := modules.convolutions(output.network)):
+    output = Adapter(model, references)
+    if output.network is None or not (layers := torch_modules.convolutions(output.network)):
         raise ValueError("The model is not a PyTorch network with a convolution layer.")
     inputs = np.asarray(X).reshape(-1, *output.shape)
     pair = choose_pair(output.classes, negative, positive)
@@ -63,13 +63,17 @@ def hidden_channels(
         shares = shap_values(
             model, some, references, layer=name, positive=positive, negative=negative, seed=seed
         )
-        maps = modules.layer_output(output.network, layer, inputs)
-        resting = modules.layer_output(output.network, layer, references.reshape(-1, *output.shape))
+        maps = torch_modules.layer_output(output.network, layer, inputs)
+        resting = torch_modules.layer_output(
+            output.network, layer, references.reshape(-1, *output.shape)
+        )
         for channel in range(maps.shape[1]):
             own = maps[:, channel].copy()
             # The mean of the positive part, so that the next layer gets its usual average input.
             maps[:, channel] = resting[:, channel].clip(min=0).mean()
-            scores = output.from_raw(modules.forward_from(output.network, layer, inputs, maps))
+            scores = output.from_raw(
+                torch_modules.forward_from(output.network, layer, inputs, maps)
+            )
             maps[:, channel] = own
             lost = correct.astype(float) - ((scores[:, pair[1]] > scores[:, pair[0]]) == truth)
             activity = own.clip(min=0).reshape(len(own), -1).mean(axis=1)

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 import xarray as xr
 
-from phaselens.interpret.outputs import Output, is_cnn
-from phaselens.interpret.shapley.games import Game, play
-from phaselens.interpret.svm.kernels import row_blocks
-from phaselens.interpret.weights.form import QuadraticForm, choose_pair, quadratic_form
+from phaselens.interpret.analyses.shapley.games import Game, play
+from phaselens.interpret.analyses.weights.form import QuadraticForm, choose_pair, quadratic_form
+from phaselens.interpret.models.adapter import Adapter, is_cnn
+from phaselens.interpret.models.svm.kernels import row_blocks
 from phaselens.physics.dataset import require_finite
 
 _MAX_SAMPLED_PLAYERS = 5000
@@ -76,7 +76,7 @@ def shap_values(
         )
     require_finite(inputs, "X")
     require_finite(references, "the background")
-    output = Output(model, np.concatenate([references[:200], inputs[:200]]))
+    output = Adapter(model, np.concatenate([references[:200], inputs[:200]]))
     pair = choose_pair(output.classes, negative, positive)
     names, owner = _players(players, inputs.shape[1:])
     membership = scipy.sparse.csr_array(
@@ -102,7 +102,7 @@ def shap_values(
             array.reshape(len(array), *output.shape) for array in (inputs, references)
         )
         if sum_pixels:
-            from phaselens.interpret.shapley.networks import pixel_values
+            from phaselens.interpret.analyses.shapley.networks import pixel_values
 
             parts = [part.reshape(-1, *output.shape) for part in parts]
             draws, method = pixel_values(
@@ -164,7 +164,7 @@ def _closed_form(
 
 
 def _games(
-    output: Output,
+    output: Adapter,
     pair: tuple[int, int],
     inputs: np.ndarray,
     names: list[Any],
@@ -178,16 +178,16 @@ def _games(
         return scores[:, pair[1]] - scores[:, pair[0]]
 
     if layer is not None:
-        from phaselens.interpret import modules
-        from phaselens.interpret.shapley.networks import hidden_game
+        from phaselens.interpret.analyses.shapley.networks import hidden_game
+        from phaselens.interpret.models import torch_modules
 
-        part = modules.named_layer(output.network, layer)
-        channels = modules.layer_output(output.network, part, inputs[:1]).shape[1]
+        part = torch_modules.named_layer(output.network, layer)
+        channels = torch_modules.layer_output(output.network, part, inputs[:1]).shape[1]
         return list(range(channels)), lambda absent: hidden_game(
             output.network, part, contrast, inputs, absent
         )
     if is_cnn(output.model) and np.array_equal(owner, _players("channel", inputs.shape[1:])[1]):
-        from phaselens.interpret.shapley.networks import first_layer_game
+        from phaselens.interpret.analyses.shapley.networks import first_layer_game
 
         return names, lambda absent: first_layer_game(output.network, contrast, inputs, absent)
 

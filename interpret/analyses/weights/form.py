@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from phaselens.interpret.features import PowerSpectrum, UniformScaler
-from phaselens.interpret.svm.classifier import DualSVM, pair_index
-from phaselens.interpret.svm.kernels import Kernel, Points, expansion, is_mirrored
+from phaselens.interpret.models.features import PowerSpectrum, UniformScaler
+from phaselens.interpret.models.svm.classifier import DualSVM, pair_index
+from phaselens.interpret.models.svm.kernels import Kernel, Points, expansion, is_mirrored
 from phaselens.physics.checks import require_memory
 from phaselens.physics.dataset import phase_names
 

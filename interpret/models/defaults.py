@@ -1,4 +1,4 @@
-"""Choose a model for a dataset, and train it."""
+"""Choose a model for a dataset."""
 
 from typing import Any
 
@@ -10,24 +10,19 @@ from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from phaselens.interpret.cnn.estimators import CNNClassifier
+from phaselens.interpret.analyses.weights.form import model_steps
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval
-from phaselens.interpret.features import Monomials, PowerSpectrum, UniformScaler
-from phaselens.interpret.outputs import is_cnn
-from phaselens.interpret.samples import Samples, checked_samples
-from phaselens.interpret.svm.classifier import DualSVM
-from phaselens.interpret.weights.form import model_steps
+from phaselens.interpret.models.adapter import is_cnn
+from phaselens.interpret.models.cnn.estimators import CNNClassifier
+from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
+from phaselens.interpret.models.perceptron import mlp
+from phaselens.interpret.models.svm.classifier import DualSVM
+from phaselens.interpret.models.training import fit, held_out_accuracy, is_right
+from phaselens.interpret.split import Samples, checked_samples
 from phaselens.physics.snapshots import lattice_shape
 
 _TRIAL_SAMPLES = 2400
 MODELS = ("quadratic", "linear", "rbf", "mlp", "cnn")
-
-
-def mlp(hidden: int = 100, seed: int = 0) -> Pipeline:
-    """A perceptron with one hidden layer of ReLUs, as in the appendix of Zhang, Wang and Wang."""
-    return make_pipeline(
-        UniformScaler(), MLPClassifier((hidden,), tol=1e-3, n_iter_no_change=5, random_state=seed)
-    )
 
 
 def tensorial_svm(
@@ -37,31 +32,6 @@ def tensorial_svm(
     return make_pipeline(
         UniformScaler(), Monomials(shape, rank, cluster), DualSVM(kernel="poly", degree=2)
     )
-
-
-def fit(template: Any, samples: Samples, rows: np.ndarray, labels: np.ndarray | None = None) -> Any:
-    """Train a fresh copy of ``template`` on some rows, with the phases' names as its classes."""
-    names = np.array(samples.phases)[samples.label[rows] if labels is None else labels]
-    if is_cnn(template):
-        return clone(template).fit(samples.inputs[rows], names, samples.group[rows])
-    return clone(template).fit(samples.flat(rows), names)
-
-
-def predictions(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
-    """The names that a model from :func:`fit` gives to some rows."""
-    return model.predict(samples.inputs[rows] if is_cnn(model) else samples.flat(rows))
-
-
-def is_right(model: Any, samples: Samples, rows: np.ndarray) -> np.ndarray:
-    """Whether a model from :func:`fit` gives each row its label."""
-    return predictions(model, samples, rows) == np.array(samples.phases)[samples.label[rows]]
-
-
-def held_out_accuracy(
-    model: Any, samples: Samples, rows: np.ndarray, rng: np.random.Generator
-) -> Estimate:
-    """The accuracy of a model from :func:`fit`."""
-    return Bootstrap(samples.group[rows], rng).accuracy(is_right(model, samples, rows))
 
 
 def named_model(name: str, samples: Samples, seed: int) -> Any:

@@ -6,7 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from phaselens.interpret.svm.kernels import Kernel, Points, expansion, kernel_block, row_blocks
+from phaselens.interpret.models.svm.kernels import (
+    Kernel,
+    Points,
+    expansion,
+    kernel_block,
+    row_blocks,
+)
 
 
 class Gram:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import logit
 from sklearn.svm import SVC, NuSVC
 
-from phaselens.interpret.cnn.estimators import CNNClassifier, CNNRegressor
-from phaselens.interpret.svm.classifier import DualSVM, pair_index
-from phaselens.interpret.weights.form import model_steps
+from phaselens.interpret.analyses.weights.form import model_steps
+from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
+from phaselens.interpret.models.svm.classifier import DualSVM, pair_index
 from phaselens.physics.dataset import batches, phase_names
 
 
@@ -26,7 +26,7 @@ def is_cnn(model: object) -> bool:
     return isinstance(model, CNNClassifier | CNNRegressor)
 
 
-class Output:
+class Adapter:
     """A model's scores for each class, on a scale where differences mean something.
 
     Attributes
@@ -48,11 +48,11 @@ class Output:
         if is_cnn(model):
             self.network, self.unit = model.network_, "output" if names is None else "logit"
         elif is_module(model):
-            from phaselens.interpret import modules
+            from phaselens.interpret.models import torch_modules
 
             self.network, self.shape, self.unit = (
                 model,
-                modules.accepted_shape(model, example),
+                torch_modules.accepted_shape(model, example),
                 "logit",
             )
         elif hasattr(model, "predict"):
@@ -76,7 +76,7 @@ class Output:
         elif not is_cnn(model) and _are_probabilities(raw):
             self.unit, self.from_probabilities = "logit", True
             if self.network is not None:
-                self.network = modules.in_double(self.network)
+                self.network = torch_modules.in_double(self.network)
             elif np.all((raw == 0) | (raw > 1e-6)) and np.any(raw == 0):
                 self._floor = 1e-3  # a forest's 0 means "no tree", not infinite certainty
         self.named = names is not None
@@ -88,7 +88,7 @@ class Output:
     def _raw(self, inputs: np.ndarray) -> np.ndarray:
         inputs = inputs.reshape(len(inputs), *self.shape)
         if self.network is not None:
-            from phaselens.interpret.modules import forward
+            from phaselens.interpret.models.torch_modules import forward
 
             raw = forward(self.network, inputs)
         else:

@@ -8,8 +8,8 @@ Nothing here decides the answer: ``dual.py`` solves for α and checks it on ever
 import numba
 import numpy as np
 
-from phaselens.interpret.svm.gram import Gram
-from phaselens.interpret.svm.kernels import row_blocks
+from phaselens.interpret.models.svm.gram import Gram
+from phaselens.interpret.models.svm.kernels import row_blocks
 
 _CACHE_BYTES = 2**30
 _MAX_ROUNDS = 300

@@ -1,0 +1,1 @@
+"""What opens a model. Each analysis says whether it applies, and returns a finding."""

@@ -1,0 +1,1 @@
+"""Where a model changes its vote, and whether that is a transition."""

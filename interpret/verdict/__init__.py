@@ -1,1 +1,0 @@
-"""Which observable, if any, a model computes, and how sure we can be."""
