@@ -26,6 +26,8 @@ class Samples:
     group: np.ndarray
     split_by: str
     amplitudes: bool = False  # whether the model takes these, and not the probabilities
+    doubt: str | None = None  # why no test on these samples can be believed, as a sentence
+    notes: tuple[str, ...] = ()  # what was done to the samples, for the report
 
     @property
     def kind(self) -> str:

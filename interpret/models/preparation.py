@@ -44,6 +44,10 @@ class PreparedModel:
             self.samples.inputs, self.column[pair[0]], self.column[pair[1]], rows
         )
 
+    def ask(self, pair: tuple[int, int], inputs: np.ndarray) -> np.ndarray:
+        """The same score for new samples of the dataset's shape. 0 is the model's threshold."""
+        return self.output.decision(inputs, self.column[pair[0]], self.column[pair[1]])
+
     def sides(self, pair: tuple[int, int]) -> dict[str, str]:
         """The pair as the model names it."""
         return {

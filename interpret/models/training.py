@@ -10,6 +10,10 @@ from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.split import Samples
 
 
+class CannotRetrain(ValueError):
+    """A model cannot be trained again, or given random weights. The message is the reason."""
+
+
 def fit(template: Any, samples: Samples, rows: np.ndarray, labels: np.ndarray | None = None) -> Any:
     """Train a fresh copy of ``template`` on some rows, with the phases' names as its classes."""
     names = np.array(samples.phases)[samples.label[rows] if labels is None else labels]
