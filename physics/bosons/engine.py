@@ -14,9 +14,10 @@ import numpy as np
 from numba import uint64 as u64
 
 from phaselens.physics.bosons.vertices import VertexTable
+from phaselens.physics.compiled import compiled
 from phaselens.physics.simd import prefetch
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiled(error_model="numpy")
 _inline = numba.njit(inline="always")
 _NONE = 0xFFFFFFFF
 

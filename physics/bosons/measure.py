@@ -8,6 +8,7 @@ import numpy as np
 from phaselens.physics.bosons import engine
 from phaselens.physics.bosons.model import BosonModel
 from phaselens.physics.bosons.vertices import VertexTable
+from phaselens.physics.compiled import compiled
 
 # The columns of a measurement. The last two describe the algorithm's work.
 COLUMNS = (
@@ -78,7 +79,7 @@ def _add_boson(meter: Meter, n: np.ndarray, site: int, change: int) -> float:
     return change * cost
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _measure(
     table: VertexTable,
     bonds: engine.Bonds,
@@ -120,7 +121,7 @@ def _measure(
     out[4], out[5], out[6] = w1, w2, w1**2 + 2 * meter.second_axis.real * w1 * w2 + w2**2
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _compress(
     table: VertexTable,
     bonds: engine.Bonds,
@@ -140,7 +141,7 @@ def _compress(
         frames[channel, bonds.ends[2 * b + 1]] += forward
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def run(
     table: VertexTable,
     bonds: engine.Bonds,

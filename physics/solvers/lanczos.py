@@ -4,11 +4,11 @@ The first pass keeps only the tridiagonal matrix, and runs until the levels near
 have converged. The second repeats it bit for bit and adds up the eigenvectors.
 """
 
-import numba
 import numpy as np
 from scipy.linalg import get_blas_funcs
 from scipy.sparse.linalg import LinearOperator
 
+from phaselens.physics.compiled import compiled
 from phaselens.physics.solvers import ritz
 from phaselens.physics.solvers.levels import ConvergenceError, Levels, target_energies
 from phaselens.physics.solvers.operators import Operator, dimension, element_type, multiply_subtract
@@ -17,7 +17,7 @@ _STEPS_PER_LEVEL = 60  # disordered chains need 2 to 6
 _BLOCK = 24  # Lanczos vectors per matrix product in the second pass
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _orthonormalise(vector: np.ndarray, image: np.ndarray) -> tuple[float, float]:
     alpha = 0.0
     for i in range(len(vector)):
@@ -38,7 +38,7 @@ def _orthonormalise(vector: np.ndarray, image: np.ndarray) -> tuple[float, float
     return alpha, beta
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _advance(
     operator: Operator,
     pair: np.ndarray,
@@ -56,7 +56,7 @@ def _advance(
         alpha[step], beta[step] = _orthonormalise(vector, image)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _copy(source: np.ndarray, destination: np.ndarray) -> None:
     for i in range(len(source)):
         destination[i] = source[i]

@@ -11,9 +11,9 @@ the spectrum lies within about [-1, 1].
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from phaselens.physics.compiled import compiled
 from phaselens.physics.solvers.levels import nearest
 
 CONVERGED = 5e-12  # largest residual of an accepted level
@@ -21,7 +21,7 @@ RESOLUTION = 2e-11  # closer values are copies of one level
 _SHIFT = 1e-13  # just outside a cluster of copies, so that inverse iteration weighs them equally
 _LANES = 16
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel = compiled(error_model="numpy")
 
 
 class Level(NamedTuple):

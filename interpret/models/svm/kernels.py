@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy.linalg import get_blas_funcs
+
+from phaselens.physics.compiled import compiled
 
 _BLOCK_ELEMENTS = 2**23
 
@@ -46,7 +47,7 @@ class Kernel:
         return power if self.degree else np.ones_like(products)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _flush(values: np.ndarray, smallest: float) -> None:
     """Zero the values whose power would be denormal, and a hundred times slower."""
     for i in range(len(values)):
@@ -95,7 +96,7 @@ class Coordinates:
         return Points(out, _centre_and_fold(rows, centre, out))
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _centre_and_fold(rows: np.ndarray, centre: np.ndarray, out: np.ndarray) -> np.ndarray:
     """Fill ``out``, folding if it is half as wide. Returns the squared norms before the fold."""
     squares, row = np.empty(len(rows)), np.empty(len(centre))

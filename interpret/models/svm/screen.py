@@ -10,12 +10,13 @@ import numpy as np
 
 from phaselens.interpret.models.svm.gram import Gram
 from phaselens.interpret.models.svm.kernels import row_blocks
+from phaselens.physics.compiled import compiled
 
 _CACHE_BYTES = 2**30
 _MAX_ROUNDS = 300
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def improve_pairs(
     kernel: np.ndarray,
     y: np.ndarray,
@@ -65,7 +66,7 @@ def improve_pairs(
     return converged
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _largest(scores: np.ndarray) -> int:
     # Positive doubles sort like their bits, and a maximum of integers is vectorised.
     bits, best = scores.view(np.int64), np.int64(-(2**63))
@@ -169,7 +170,7 @@ class _Products:
         return self.gram.dot(np.bincount(work, weights / self.gram.unit, len(self.gram.everyone)))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _gather(rows: np.ndarray, slots: np.ndarray, columns: np.ndarray) -> np.ndarray:
     block = np.empty((len(slots), len(columns)), rows.dtype)
     for i in range(len(slots)):
@@ -179,7 +180,7 @@ def _gather(rows: np.ndarray, slots: np.ndarray, columns: np.ndarray) -> np.ndar
     return block
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _combine(rows: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.ndarray:
     total = np.zeros(rows.shape[1])
     for i in range(len(slots)):
