@@ -27,6 +27,7 @@ ROWS = FRAMES.reshape(100, -1)
         (tensorial_svm((3, 3, 2), 2), ROWS, "decision_function"),
         (mlp(), ROWS, "predict_proba"),
         (CNNClassifier(max_epochs=1), FRAMES, "predict_proba"),
+        (CNNClassifier(architecture="dense", max_epochs=1), FRAMES, "predict_proba"),
         (CNNRegressor(max_epochs=1), FRAMES, "predict"),
     ],
 )

@@ -3,13 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numba
 import numpy as np
+import xarray as xr
+
+from phaselens.physics.compiled import compiled
+from phaselens.physics.dataset import require_finite
 
 BUFFER_BYTES = 2**29
 
 
-@numba.njit(cache=True, nogil=True)
+def checked_frames(X: Any) -> Any:
+    """The frames as an array of shape (sample, channel, y, x), which stays lazy if it was."""
+    frames = X.data if isinstance(X, xr.DataArray) else X if hasattr(X, "chunks") else np.asarray(X)
+    if frames.ndim != 4:
+        raise ValueError(f"Frames must have the shape (sample, channel, y, x), not {frames.shape}.")
+    require_finite(frames, "frames")
+    return frames
+
+
+@compiled()
 def shifted(frames: np.ndarray, rows: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """``frames[rows]`` as float32, each moved by its shift in (time, y, x), channels last.
 

@@ -4,16 +4,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from phaselens.interpret.models.cnn.batches import BUFFER_BYTES, epoch
+from phaselens.interpret.models.cnn.batches import BUFFER_BYTES, checked_frames, epoch
 from phaselens.interpret.split import split_groups
 from phaselens.physics.checks import finite_number, whole_number
-from phaselens.physics.dataset import batches, consecutive_blocks, require_finite
+from phaselens.physics.dataset import batches, consecutive_blocks
+
+ARCHITECTURES = ("shared", "pooled", "dense")
 
 
 class _CNN(BaseEstimator):
@@ -21,6 +22,11 @@ class _CNN(BaseEstimator):
 
     Parameters
     ----------
+    architecture
+        "dense" is the second paper's: two convolutions and two dense layers. "pooled" takes the
+        mean over the sites between them. "shared" also reads every difference with the same few
+        filters first, and takes their mean over time. The default is "shared", or "pooled" where
+        there is no time: with ``shift_time=False``, or a single channel.
     widths, dense
         The sizes of the two convolutions and of the two dense layers.
     periodic
@@ -40,9 +46,14 @@ class _CNN(BaseEstimator):
     validation_loss_ : list of float
     """
 
+    # A saved model that names no architecture is a pooled one.
+    architecture: str | None = "pooled"
+    architecture_ = "pooled"
+
     def __init__(
         self,
         *,
+        architecture: str | None = None,
         widths: tuple[int, int] = (16, 16),
         dense: tuple[int, int] = (32, 16),
         periodic: bool = True,
@@ -54,6 +65,7 @@ class _CNN(BaseEstimator):
         device: str | None = None,
         random_state: int = 0,
     ) -> None:
+        self.architecture = architecture
         self.widths = widths
         self.dense = dense
         self.periodic = periodic
@@ -78,7 +90,8 @@ class _CNN(BaseEstimator):
         for name in ("batch_size", "max_epochs", "patience"):
             whole_number(name, getattr(self, name), 1)
         finite_number("learning_rate", self.learning_rate, positive=True)
-        frames = _frames(X)
+        frames = checked_frames(X)
+        self.architecture_ = self._architecture_for(frames.shape[1])
         if frames.nbytes <= 2 * BUFFER_BYTES:
             frames = np.asarray(frames)
         if groups is None:
@@ -121,6 +134,20 @@ class _CNN(BaseEstimator):
         self.weights_ = network.weights_of(self.network_)
         return self
 
+    def _architecture_for(self, channels: int) -> str:
+        if self.architecture is None:
+            return "pooled"
+        if self.architecture not in ARCHITECTURES:
+            raise ValueError(
+                f"architecture must be one of {', '.join(ARCHITECTURES)}, not"
+                f" {self.architecture!r}."
+            )
+        if self.architecture == "shared" and channels == 1:
+            raise ValueError(
+                "The shared architecture needs differences, and these frames have none."
+            )
+        return self.architecture
+
     @cached_property
     def network_(self) -> Any:
         from phaselens.interpret.models.cnn import network
@@ -133,6 +160,7 @@ class _CNN(BaseEstimator):
             dense=self.dense,
             periodic=self.periodic,
             seed=self.random_state,
+            architecture=self.architecture_,
         )
         network.load_weights(module, self.weights_)
         return module.to(network.choose_device(self.device))
@@ -141,7 +169,7 @@ class _CNN(BaseEstimator):
         """The network's raw outputs, of shape (sample, output)."""
         from phaselens.interpret.models.torch_modules import forward
 
-        module, frames = self.network_, _frames(X)
+        module, frames = self.network_, checked_frames(X)
         if frames.shape[1:] != tuple(self.input_shape_):
             raise ValueError(
                 f"The network takes frames of shape {self.input_shape_}, not {frames.shape[1:]}."
@@ -193,14 +221,6 @@ class CNNRegressor(RegressorMixin, _CNN):
     def predict(self, X: Any) -> np.ndarray:
         """The estimate for each sample."""
         return self.logits(X)[:, 0] * self.scale_ + self.mean_
-
-
-def _frames(X: Any) -> Any:
-    frames = X.data if isinstance(X, xr.DataArray) else X if hasattr(X, "chunks") else np.asarray(X)
-    if frames.ndim != 4:
-        raise ValueError(f"Frames must have the shape (sample, channel, y, x), not {frames.shape}.")
-    require_finite(frames, "frames")
-    return frames
 
 
 def _standardisation(frames: np.ndarray) -> dict[str, np.ndarray]:

@@ -16,6 +16,7 @@ except ImportError as error:
     ) from error
 
 Batches = Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]]
+_FILTERS = 4
 
 
 class Standardise(nn.Module):
@@ -30,6 +31,17 @@ class Standardise(nn.Module):
         return torch.addcmul(self.offset, frames, self.gain)
 
 
+def pad(frames: torch.Tensor, periodic: bool) -> torch.Tensor:
+    """Add a border of one site, and keep the channels last in memory."""
+    if not periodic:
+        return nn.functional.pad(frames, (1,) * 4)
+    count, channels, height, width = frames.shape
+    y, x = (torch.arange(-1, n + 1, device=frames.device) % n for n in (height, width))
+    sites = frames.permute(0, 2, 3, 1).reshape(count, -1, channels)
+    padded = sites.index_select(1, (y[:, None] * width + x).ravel())
+    return padded.view(count, height + 2, width + 2, channels).permute(0, 3, 1, 2)
+
+
 # PyTorch's circular padding and its mean put the channels first again, and converting them back
 # takes half of a training step. These two keep the names by which shap knows them to be linear.
 class Conv2d(nn.Conv2d):
@@ -38,12 +50,14 @@ class Conv2d(nn.Conv2d):
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         if self.padding_mode != "circular":
             return super().forward(frames)
-        count, channels, height, width = frames.shape
-        y, x = (torch.arange(-1, n + 1, device=frames.device) % n for n in (height, width))
-        sites = frames.permute(0, 2, 3, 1).reshape(count, -1, channels)
-        padded = sites.index_select(1, (y[:, None] * width + x).ravel())
-        padded = padded.view(count, height + 2, width + 2, channels).permute(0, 3, 1, 2)
-        return nn.functional.conv2d(padded, self.weight, self.bias)
+        return nn.functional.conv2d(pad(frames, True), self.weight, self.bias)
+
+    def contributions(self, sample: torch.Tensor) -> torch.Tensor:
+        """What each channel of a batch of one adds to the output, as (channel, y, x, output)."""
+        kernels = self.weight.transpose(0, 1).reshape(-1, 1, 3, 3)
+        padded = pad(sample, self.padding_mode == "circular")
+        parts = nn.functional.conv2d(padded, kernels, groups=self.in_channels)
+        return parts.reshape(self.in_channels, -1, *sample.shape[2:]).permute(0, 2, 3, 1)
 
 
 class AdaptiveAvgPool2d(nn.Module):
@@ -51,6 +65,47 @@ class AdaptiveAvgPool2d(nn.Module):
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         return frames.permute(0, 2, 3, 1).mean(dim=(1, 2))[:, :, None, None]
+
+
+class OverTime(nn.Module):
+    """The first slice, then the mean over time of some 3 x 3 filters' positive parts.
+
+    Every difference meets the same filters, so the number of weights does not grow with N.
+    """
+
+    def __init__(self, filters: int, periodic: bool) -> None:
+        super().__init__()
+        self.periodic = periodic
+        self.weight = nn.Parameter(torch.empty(filters, 1, 3, 3))
+        self.relu = nn.ReLU()
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Start near a count of the bosons that arrive at a site, or leave it."""
+        with torch.no_grad():
+            self.weight.normal_(0, 0.1)
+            self.weight[::2, :, 1, 1] += 1
+            self.weight[1::2, :, 1, 1] -= 1
+
+    def responses(self, differences: torch.Tensor) -> torch.Tensor:
+        """Each filter's response to each difference, of shape (sample, filter, y, x, time)."""
+        steps, padded = differences.shape[1], pad(differences, self.periodic)
+        maps = [
+            nn.functional.conv2d(padded, kernel.repeat(steps, 1, 1, 1), groups=steps)
+            for kernel in self.weight
+        ]
+        return self.relu(torch.stack([one.permute(0, 2, 3, 1) for one in maps], dim=1))
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        means = self.responses(frames[:, 1:]).mean(dim=-1)
+        return torch.cat([frames[:, :1], means], dim=1)
+
+    def contributions(self, sample: torch.Tensor) -> torch.Tensor:
+        """What each channel of a batch of one adds to the output, as (channel, y, x, output)."""
+        responses = self.responses(sample[:, 1:])[0].permute(3, 1, 2, 0)
+        parts = nn.functional.pad(responses / len(responses), (1, 0, 0, 0, 0, 0, 1, 0))
+        parts[0, :, :, 0] = sample[0, 0]
+        return parts
 
 
 def build_network(
@@ -61,29 +116,37 @@ def build_network(
     dense: tuple[int, int],
     periodic: bool,
     seed: int,
+    architecture: str = "pooled",
 ) -> nn.Sequential:
     """Two 3 x 3 convolutions, a mean over the sites, two dense layers, and the logits.
 
-    Each activation is a module of its own, as shap's ``DeepExplainer`` needs.
+    "dense" leaves the mean out, and "shared" puts :class:`OverTime` first. Each activation is a
+    module of its own, as shap's ``DeepExplainer`` needs.
     """
     padding = "circular" if periodic else "zeros"
+    channels, height, width = shape
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        layers = OrderedDict(
-            standardise=Standardise(shape[0]),
-            conv1=Conv2d(shape[0], widths[0], 3, padding=1, padding_mode=padding),
-            relu1=nn.ReLU(),
-            conv2=Conv2d(*widths, 3, padding=1, padding_mode=padding),
-            relu2=nn.ReLU(),
-            pool=AdaptiveAvgPool2d(),
-            flatten=nn.Flatten(),
-            dense1=nn.Linear(widths[1], dense[0]),
-            relu3=nn.ReLU(),
-            dense2=nn.Linear(*dense),
-            relu4=nn.ReLU(),
-            output=nn.Linear(dense[1], outputs),
-        )
-    return nn.Sequential(layers).to(memory_format=torch.channels_last).eval()
+        layers: dict[str, nn.Module] = {"standardise": Standardise(channels)}
+        if architecture == "shared":
+            layers["over_time"], channels = OverTime(_FILTERS, periodic), 1 + _FILTERS
+        layers |= {
+            "conv1": Conv2d(channels, widths[0], 3, padding=1, padding_mode=padding),
+            "relu1": nn.ReLU(),
+            "conv2": Conv2d(*widths, 3, padding=1, padding_mode=padding),
+            "relu2": nn.ReLU(),
+        }
+        if architecture != "dense":
+            layers["pool"], height, width = AdaptiveAvgPool2d(), 1, 1
+        layers |= {
+            "flatten": nn.Flatten(),
+            "dense1": nn.Linear(widths[1] * height * width, dense[0]),
+            "relu3": nn.ReLU(),
+            "dense2": nn.Linear(*dense),
+            "relu4": nn.ReLU(),
+            "output": nn.Linear(dense[1], outputs),
+        }
+    return nn.Sequential(OrderedDict(layers)).to(memory_format=torch.channels_last).eval()
 
 
 def choose_device(device: str | None) -> torch.device:
