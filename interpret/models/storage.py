@@ -11,7 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelBinarizer, StandardScaler
 
 from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
+from phaselens.interpret.models.cnn.winding import WindingCNN
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
+from phaselens.interpret.models.perceptron import Perceptron
 from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.physics.dataset import FORMAT_VERSION, package_version, require_known_format
 from phaselens.physics.files import replacing, require_plain_file
@@ -23,10 +25,12 @@ _KNOWN = (
     LabelBinarizer,
     MLPClassifier,
     Monomials,
+    Perceptron,
     Pipeline,
     PowerSpectrum,
     StandardScaler,
     UniformScaler,
+    WindingCNN,
 )
 _CLASSES = {kind.__name__: kind for kind in _KNOWN}
 # Rebuilt on use, tied to one machine, or needed only to go on training.
@@ -91,7 +95,7 @@ def load_model(path: str | Path) -> Any:
             case {"model": name, "state": state}:
                 model = _CLASSES[name].__new__(_CLASSES[name])
                 vars(model).update(decode(state))
-                if isinstance(model, CNNClassifier | CNNRegressor):
+                if "device" in model._get_param_names():
                     model.device = None
                 return model
         return value
