@@ -2,8 +2,23 @@
 
 import math
 import numbers
+from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
+
+# For versions 2 and 1 of cgroups: the folder, the limit, the use, and the cache that can be freed.
+_CGROUPS = {
+    "": ("", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
+_SYSTEM = Path("/")
+_ALWAYS_FITS = 2**24  # bytes; asking would take longer than such a job
 
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
@@ -25,12 +40,33 @@ def finite_number(name: str, value: object, *, positive: bool = False) -> float:
 
 def require_memory(size: float, job: str, remedy: str) -> None:
     """Refuse, before any work, a job of ``size`` bytes that cannot fit in memory."""
-    available = psutil.virtual_memory().available
-    if size > available:
+    if size > _ALWAYS_FITS and size > (available := available_memory()):
         raise MemoryError(
             f"{job} needs about {format_bytes(size)} of memory, "
             f"and {format_bytes(available)} is free. {remedy}"
         )
+
+
+def available_memory() -> int:
+    """The free bytes, within the limits of a batch job or a container."""
+    return max(0, min([psutil.virtual_memory().available, *_room_in_cgroups()]))
+
+
+def _room_in_cgroups() -> Iterator[int]:
+    """Slurm sets its limit on a group above the process's own, so each of those counts."""
+    listing = _SYSTEM / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, own = line.split(":", 2)
+        for key in _CGROUPS.keys() & controllers.split(","):
+            mount, limit, usage, cache = _CGROUPS[key]
+            for group in (Path(own.lstrip("/")), *Path(own.lstrip("/")).parents):
+                folder = _SYSTEM / "sys/fs/cgroup" / mount / group
+                try:
+                    room = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                    stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                except (OSError, ValueError):  # no such group here, or the limit is "max"
+                    continue
+                yield room + sum(int(stat.get(name, 0)) for name in cache)
 
 
 def format_bytes(size: float) -> str:

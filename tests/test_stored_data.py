@@ -31,3 +31,11 @@ def test_a_model_gives_the_answers_it_gave(name, data):
     inputs = dataset.frames if name == "cnn" else dataset.probability.values
     found = load_model(DATA / f"{name}.npz").decision_function(inputs)
     np.testing.assert_allclose(found, np.loadtxt(DATA / f"{name}.txt"), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Computing")
+def test_a_lost_chunk_of_an_old_store_is_computed_again(tmp_path):
+    plan = BosonEnsemble([("a", 0.1, 0.4)], size=3, beta=2.0, samples=6, slices=2, chains=1)
+    copy = shutil.copytree(DATA / "bosons", tmp_path / "copy")
+    (copy / "energy/c/0/0").unlink()
+    xr.testing.assert_equal(simulate(plan, copy), simulate(plan))

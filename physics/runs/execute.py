@@ -16,6 +16,7 @@ from dask.task_spec import Task
 from threadpoolctl import threadpool_limits
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_KEPT = "Finished chunks of a store are kept: run the same command to carry on."
 
 
 def available_cores() -> int:
@@ -57,8 +58,7 @@ def _pool(workers: int, threads: bool) -> Iterator[Any]:
         yield pool
     except BrokenExecutor as error:
         raise OSError(
-            "A worker process was killed, perhaps for lack of memory. "
-            "Finished chunks of a store are kept: run the same command to carry on."
+            f"A worker process was killed, perhaps for lack of memory. {_KEPT}"
         ) from error
     finally:
         pool.shutdown(wait=False, **{"cancel_futures" if threads else "kill_workers": True})
@@ -84,7 +84,7 @@ def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 def _run_on_cluster(
     tasks: Sequence[Task], scheduler: Any, done: Callable[[Any], object]
 ) -> list[Any]:
-    from distributed import Client, as_completed
+    from distributed import Client, KilledWorker, as_completed
 
     graph = {task.key: Task(task.key, _on_one_thread, task.func, *task.args) for task in tasks}
 
@@ -98,6 +98,11 @@ def _run_on_cluster(
         for future, _ in as_completed(futures, with_results=True, loop=client.loop):
             done(future.key)
         return list(client.gather(futures))
+    except KilledWorker as error:
+        raise OSError(
+            f"Every worker that took up one chunk died, {error.allowed_failures + 1} in all,"
+            f" perhaps for lack of memory or time. Give them more. {_KEPT}"
+        ) from error
     finally:
         if client is not scheduler:
             client.close()

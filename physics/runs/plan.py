@@ -59,7 +59,10 @@ class Plan(ABC):
     def compute(
         self, stream: int, start: int, stop: int, state: bytes, save: Callable[[bytes], object]
     ) -> tuple[Columns, bytes]:
-        """Rows ``start:stop``, and the state after them. ``save`` keeps a state before row 0."""
+        """Rows ``start:stop``, and the state after them. ``save`` keeps a state before row 0.
+
+        A state is the bytes of an .npz file, whose checksums the store tests.
+        """
 
     @abstractmethod
     def cost(self) -> Cost:

@@ -15,9 +15,10 @@ from phaselens.physics.checks import format_bytes, require_memory, whole_number
 from phaselens.physics.dataset import Columns, build_dataset
 from phaselens.physics.files import open_dataset
 from phaselens.physics.progress import progress_bar
+from phaselens.physics.runs.arrays import Span
 from phaselens.physics.runs.execute import available_cores, run_tasks
 from phaselens.physics.runs.plan import Plan
-from phaselens.physics.runs.store import Span, Store, chunk_spans, phase_column
+from phaselens.physics.runs.store import Store, chunk_spans, phase_column
 
 _MAX_CHUNKS = 1_000_000
 _START_UP = 4.0  # seconds of work below which new processes cost more than they save

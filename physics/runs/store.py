@@ -2,22 +2,25 @@
 
 Each variable has the shape (stream, row, ...), so more samples only lengthen the second axis.
 After a chunk's data comes its marker, a file named ``<stream>-<end row>``, which also holds the
-state of a Markov chain. Every file appears by an atomic rename.
+state of a Markov chain. Every file appears by an atomic rename, and carries a checksum.
 """
 
+import io
 import json
 import uuid
+import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array
 import numpy as np
 import xarray as xr
 import zarr
-from filelock import FileLock, Timeout
 
 from phaselens.physics.dataset import (
     DIMENSIONS,
@@ -26,17 +29,12 @@ from phaselens.physics.dataset import (
     package_version,
     require_known_format,
 )
+from phaselens.physics.runs.arrays import DamageError, Span, StoredArray
+from phaselens.physics.runs.locks import run_lock, stream_lock
 from phaselens.physics.runs.plan import Plan
 
 _PROGRESS = "phaselens_progress"
-
-
-class Span(NamedTuple):
-    """Rows ``start:stop`` of one stream, within one chunk."""
-
-    stream: int
-    start: int
-    stop: int
+_OPTIONAL = {"degenerate"}  # variables that a store may lack and still be extended
 
 
 def is_store(path: Path) -> bool:
@@ -60,13 +58,22 @@ class Store:
         file = self._progress / "manifest.json"
         if not file.exists():
             raise ValueError(f"{self.path} holds no samples yet. Run the same simulation again.")
-        manifest = json.loads(file.read_text())
-        require_known_format(manifest["format_version"], self.path)
+        try:
+            manifest = json.loads(file.read_bytes())
+            version = int(manifest["format_version"])
+        except (ValueError, KeyError, TypeError):
+            manifest, version = {"checksum": None}, 0
+        require_known_format(version, self.path)
+        if "checksum" in manifest and manifest.pop("checksum") != _checksum(manifest):
+            raise ValueError(
+                f"{file} is damaged, so it is unknown which simulation the store holds. Restore"
+                " the file from a copy, or simulate under another name."
+            )
         return manifest
 
     @contextmanager
     def claimed(self, plan: Plan, chunk_rows: int) -> Iterator[None]:
-        """Create, or check and extend, the store, and keep other runs out meanwhile."""
+        """Create, or check, extend and mend, the store, and keep other runs out meanwhile."""
         if (
             self.path.exists()
             and not is_store(self.path)
@@ -76,41 +83,41 @@ class Store:
                 f"{self.path} exists and is not a phaselens store. Choose another name."
             )
         self._progress.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._progress / "run.lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise OSError(
-                f"Another run is writing to {self.path}. Wait for it, or stop it."
-            ) from None
-        try:
+        with run_lock(self._progress):
             if (self._progress / "manifest.json").exists():
                 self._extend(plan)
+                self._discard_damage(plan)
             else:
                 self._create(plan, chunk_rows)
             yield
-        finally:
-            lock.release()
+
+    def _create_array(self, name: str, plan: Plan, lengths: list[int], chunk_rows: int) -> None:
+        (shape, kind), dims = plan.variables[name], DIMENSIONS.get(name, ())
+        if name == "probability" and plan.mirrored:
+            shape, dims = (shape[0] // 2,), ("half_basis",)
+        self._array(name).create(
+            shape=(len(lengths), max(lengths), *shape),
+            chunks=(1, chunk_rows, *shape),
+            dtype=kind,
+            # Not zero, which is a plausible value, should another program read the store.
+            fill_value=np.iinfo(kind).min if np.dtype(kind).kind == "i" else np.nan,
+            dimension_names=("stream", "row", *dims),
+        )
+
+    def _write_basis(self, plan: Plan) -> None:
+        if plan.basis is not None:
+            self._array("basis").create(
+                data=plan.basis,
+                chunks=plan.basis.shape,
+                dimension_names=("basis",),
+                config={"write_empty_chunks": True},
+            )
 
     def _create(self, plan: Plan, chunk_rows: int) -> None:
-        root = zarr.open_group(self.path, mode="a", zarr_format=3)
-        root.require_group(_PROGRESS)
-        for name, (shape, kind) in plan.variables.items():
-            dims = DIMENSIONS.get(name, ())
-            if name == "probability" and plan.mirrored:
-                shape, dims = (shape[0] // 2,), ("half_basis",)
-            root.create_array(
-                name,
-                shape=(len(plan.lengths), max(plan.lengths), *shape),
-                chunks=(1, chunk_rows, *shape),
-                dtype=kind,
-                # Not zero, which is a plausible value, should another program read the store.
-                fill_value=np.iinfo(kind).min if np.dtype(kind).kind == "i" else np.nan,
-                dimension_names=("stream", "row", *dims),
-                overwrite=True,
-            )
-        if plan.basis is not None:
-            root.create_array("basis", data=plan.basis, dimension_names=("basis",), overwrite=True)
+        zarr.open_group(self.path, mode="a", zarr_format=3).require_group(_PROGRESS)
+        for name in plan.variables:
+            self._create_array(name, plan, plan.lengths, chunk_rows)
+        self._write_basis(plan)
         self._write_manifest(
             format_version=FORMAT_VERSION,
             settings=plan.settings,
@@ -133,8 +140,13 @@ class Store:
         ]
         known = self.manifest.get("fingerprint")
         edited = known and plan.fingerprint and not np.allclose(known, plan.fingerprint, 1e-10, 0)
-        if edited or set(self.manifest["variables"]) != set(plan.variables):
+        if edited or (set(self.manifest["variables"]) ^ set(plan.variables)) - _OPTIONAL:
             differences = differences or ["the model's function gives other matrices now"]
+        with suppress(DamageError):
+            if plan.basis is not None and len(plan.basis) != (size := len(self._basis())):
+                differences.append(
+                    f"a state has {size:,} probabilities there and {len(plan.basis):,} here"
+                )
         if differences:
             raise ValueError(
                 f"{self.path} holds another simulation: {'; '.join(differences)}. "
@@ -147,19 +159,63 @@ class Store:
         for span in self.finished():
             lengths[span.stream] = max(lengths[span.stream], span.stop)
         for name in self.manifest["variables"]:
-            array = self._array(name, "r+")
+            try:
+                array = self._array(name).zarr
+            except DamageError:
+                self._create_array(name, plan, lengths, self.manifest["chunk_rows"])
+                continue
             if array.shape[1] < max(lengths):
                 array.resize((len(lengths), max(lengths), *array.shape[2:]))
         self._write_manifest(**self.manifest | {"lengths": lengths})
 
     def _write_manifest(self, **manifest: Any) -> None:
+        manifest["checksum"] = _checksum(manifest)
         _replace(self._progress / "manifest.json", json.dumps(manifest, indent=1).encode())
         vars(self).pop("manifest", None)
 
-    def _array(self, name: str, mode: Any = "r") -> Any:
-        return zarr.open_array(self.path / name, mode=mode, zarr_format=3).with_config(
-            {"write_empty_chunks": True}
-        )
+    def _array(self, name: str) -> StoredArray:
+        return StoredArray(self.path, name)
+
+    def _basis(self) -> np.ndarray:
+        return self._array("basis").whole()
+
+    def damage(self) -> dict[Span, DamageError]:
+        """Read every finished chunk, and list those that are lost or fail their checksum."""
+        spans = self.finished()
+        found = (self._array(name).damaged(spans) for name in self.manifest["variables"])
+        return {span: error for each in found for span, error in each.items()}
+
+    def _discard_damage(self, plan: Plan) -> None:
+        """Turn damaged chunks into unfinished ones."""
+        try:
+            self._basis()
+        except DamageError:
+            self._write_basis(plan)
+        for span, error in self.damage().items():
+            warnings.warn(f"Computing {error.args[1]} again: it is lost or damaged.", stacklevel=1)
+            self._discard(span)
+        # A chain carries on from its saved state. Without one, go back to where there is one.
+        size = self.manifest["chunk_rows"]
+        for stream, row, _ in self.remaining() if plan.sequential else ():
+            while row and self._marker(stream, row).exists() and not self._state(stream, row):
+                earlier = Span(stream, (row - 1) // size * size, row)
+                self._discard(earlier)
+                row = earlier.start
+
+    def _discard(self, span: Span) -> None:
+        for row in range(span.start + 1, span.stop + 1):
+            self._marker(span.stream, row).unlink(missing_ok=True)
+
+    def _marker(self, stream: int, row: int) -> Path:
+        return self._progress / f"{stream}-{row}"
+
+    def _state(self, stream: int, row: int) -> bytes:
+        """A chain's state before this row, or nothing if it is lost or damaged."""
+        try:
+            state = self._marker(stream, row).read_bytes()
+            return b"" if zipfile.ZipFile(io.BytesIO(state)).testzip() else state
+        except (FileNotFoundError, zipfile.BadZipFile, EOFError, RuntimeError, ValueError):
+            return b""
 
     def finished(self) -> list[Span]:
         """The finished part of each chunk that has one, in order."""
@@ -185,20 +241,24 @@ class Store:
 
     def fill(self, plan: Plan, span: Span) -> None:
         """Compute and write one span. Doing so twice, or twice at once, is harmless."""
-        before, after = (self._progress / f"{span.stream}-{row}" for row in span[1:])
-        state = before.read_bytes() if plan.sequential and before.exists() else b""
+        before, after = (self._marker(span.stream, row) for row in span[1:])
         if after.exists():
             return
+        state = self._state(span.stream, span.start) if plan.sequential else b""
         columns, state = plan.compute(*span, state, lambda early: _replace(before, early))
         if plan.mirrored:
             columns["probability"] = np.split(columns["probability"], 2, axis=1)[0]
         # A worker left over from a killed run may be rewriting the same chunk.
-        with FileLock(self._progress / f"{span.stream}.lock"):
-            for name, values in columns.items():
-                self._array(name, "r+")[span.stream, span.start : span.stop] = values
+        with stream_lock(self._progress, span.stream):
+            if after.exists():
+                return
+            for array in map(self._array, self.manifest["variables"]):
+                if span.start % array.zarr.chunks[1] == 0 and array.damaged(
+                    [span]
+                ):  # Zarr reads a chunk before it writes a part of it
+                    (self.path / array.file(span)).unlink(missing_ok=True)
+                array.zarr[span.stream, span.start : span.stop] = columns[array.name]
             _replace(after, state)
-            if plan.sequential:
-                _replace(before, b"")
 
     def read(self, *, partial: bool = False) -> xr.Dataset:
         """The samples, stream by stream. The large variables are read when they are used."""
@@ -214,41 +274,35 @@ class Store:
             whole = (half.chunks[0], (2 * half.shape[1],))
             columns["probability"] = half.map_blocks(_unfold, chunks=whole, meta=np.empty((0, 0)))
         columns["phase"] = phase_column(manifest["phases"], spans)
-        basis = self._array("basis")[:] if (self.path / "basis").exists() else None
+        basis = self._basis() if "probability" in columns else None
         return build_dataset(columns, manifest["attrs"], basis=basis)
 
     def _column(self, name: str, spans: list[Span]) -> Any:
         array = self._array(name)
-        rest = (0,) * (array.ndim - 2)
-        for span in spans:
-            key = array.metadata.encode_chunk_key(
-                (span.stream, span.start // array.chunks[1], *rest)
-            )
-            if not (self.path / name / key).exists():
-                raise ValueError(
-                    f"{self.path} has lost the file {name}/{key}. Was it copied whole?"
-                )
         if name not in ("probability", "amplitude", "frames"):
-            whole = array[:]
-            return np.concatenate([whole[stream, start:stop] for stream, start, stop in spans])
+            return array.read(spans)
+        array.require_present(spans)
         return dask.array.map_blocks(
             _SpanReader(array, spans),
             chunks=(
                 tuple(span.stop - span.start for span in spans),
-                *((n,) for n in array.shape[2:]),
+                *((n,) for n in array.zarr.shape[2:]),
             ),
-            meta=np.empty((0,) * (array.ndim - 1), array.dtype),
+            meta=np.empty((0,) * (array.zarr.ndim - 1), array.zarr.dtype),
             name=f"{name}-{uuid.uuid4().hex}",
         )
 
 
 class _SpanReader:
-    def __init__(self, array: Any, spans: list[Span]) -> None:
+    def __init__(self, array: StoredArray, spans: list[Span]) -> None:
         self.array, self.spans = array, spans
 
     def __call__(self, block_id: tuple[int, ...] = ()) -> np.ndarray:
-        span = self.spans[block_id[0]]
-        return self.array[span.stream, span.start : span.stop]
+        return self.array.read([self.spans[block_id[0]]])
+
+
+def _checksum(manifest: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(manifest).encode())
 
 
 def _unfold(half: np.ndarray) -> np.ndarray:

@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import json
 import os
 import random
@@ -8,22 +10,27 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import MagicMock
 
+import distributed
 import numpy as np
 import psutil
 import pytest
 import xarray as xr
-from distributed import Client
+from distributed import Client, KilledWorker
 
 from phaselens.physics import (
     BosonEnsemble,
     SpinEnsemble,
     as_hamiltonian,
+    checks,
     open_dataset,
     save_dataset,
     simulate,
 )
+from phaselens.physics.runs import locks
 from phaselens.physics.runs import store as storage
+from phaselens.physics.runs.plan import Cost
 from phaselens.physics.runs.store import Store
 
 PROGRAMS = Path(sys.executable).parent
@@ -70,13 +77,9 @@ def test_workers_and_chunks_change_nothing(plan, tmp_path, monkeypatch):
 @both_models
 def test_asking_for_more_computes_only_the_rest(plan, tmp_path):
     simulate(plan(10), tmp_path / "a", chunk=4)
-    longer, rows = plan(25), []
-    compute = longer.compute
-    longer.compute = lambda s, start, stop, *rest: (
-        rows.append(stop - start) or compute(s, start, stop, *rest)
-    )
+    longer, spans = counting(plan(25))
     extended = simulate(longer, tmp_path / "a", workers=1)
-    assert sum(rows) == sum(plan(15).lengths)
+    assert sum(stop - start for _, start, stop in spans) == sum(plan(15).lengths)
     xr.testing.assert_identical(extended, simulate(plan(25)))
 
 
@@ -223,11 +226,126 @@ def test_a_run_too_large_for_the_disk_is_refused(tmp_path, monkeypatch):
         simulate(spins(), tmp_path / "a")
 
 
-def test_a_lost_chunk_is_not_read_as_numbers(tmp_path):
-    simulate(bosons(), tmp_path / "a")
-    next(path for path in (tmp_path / "a/frames/c").rglob("*") if path.is_file()).unlink()
-    with pytest.raises(ValueError, match="lost the file frames"):
+def flip_a_bit(file, position=0.5):
+    content = bytearray(file.read_bytes())
+    content[int(position * len(content))] ^= 4
+    file.write_bytes(content)
+
+
+def cut_short(file):
+    file.write_bytes(file.read_bytes()[:-3])
+
+
+def empty(file):
+    file.write_bytes(b"")
+
+
+def counting(plan):
+    """The plan, and the spans that it is asked to compute."""
+    compute, spans = plan.compute, []
+    plan.compute = lambda *arguments: spans.append(arguments[:3]) or compute(*arguments)
+    return plan, spans
+
+
+@pytest.mark.parametrize(
+    ("plan", "file", "span"),
+    [(spins, "probability/c/1/1/0", (1, 8, 16)), (bosons, "energy/c/2/1", (2, 4, 8))],
+)
+def test_damage_is_named_and_only_that_chunk_is_recomputed(plan, file, span, tmp_path):
+    expected = simulate(plan(12), tmp_path / "a", chunk=4, workers=1)
+    for harm in (flip_a_bit, cut_short, empty, Path.unlink):
+        harm(tmp_path / "a" / file)
+        with pytest.raises(ValueError, match=f"file {file}. Run the same"):
+            open_dataset(tmp_path / "a")
+        again, spans = counting(plan(12))
+        again.cost = lambda: Cost(0, 0, 0)
+        with pytest.warns(UserWarning, match=file):
+            xr.testing.assert_identical(simulate(again, tmp_path / "a", workers=1), expected)
+        assert spans == [span]
+
+
+def test_no_flipped_bit_goes_unseen(tmp_path):
+    simulate(spins(2), tmp_path / "a")
+    for name in ("probability/c/0/0/0", "basis/c/0", "phaselens_progress/manifest.json"):
+        file = tmp_path / "a" / name
+        intact = file.read_bytes()
+        for position in np.arange(10) / 10:
+            flip_a_bit(file, position)
+            with pytest.raises(ValueError, match="damaged"):
+                open_dataset(tmp_path / "a")
+            file.write_bytes(intact)
+
+
+@pytest.mark.filterwarnings("ignore:Computing")
+@pytest.mark.parametrize("name", ["basis/c", "basis", "ipr"])
+def test_a_lost_array_is_made_again(name, tmp_path):
+    expected = simulate(spins(2), tmp_path / "a")
+    shutil.rmtree(tmp_path / "a" / name)
+    with pytest.raises(ValueError, match=f"lost the file {name}"):
         open_dataset(tmp_path / "a")
+    xr.testing.assert_identical(simulate(spins(2), tmp_path / "a"), expected)
+
+
+def test_a_chain_with_a_damaged_state_goes_back_one_chunk(tmp_path):
+    simulate(bosons(4, chains=1), tmp_path / "a", chunk=4, workers=1)
+    flip_a_bit(tmp_path / "a/phaselens_progress/0-8")
+    longer, spans = counting(bosons(6, chains=1))
+    found = simulate(longer, tmp_path / "a", workers=1)
+    assert spans == [(0, 4, 8), (0, 8, 12), (1, 8, 12)]
+    xr.testing.assert_identical(found, simulate(bosons(6, chains=1)))
+
+
+@pytest.mark.parametrize(("code", "suffix"), [(errno.ENOSYS, "lock"), (errno.ENOLCK, "soft")])
+@pytest.mark.filterwarnings("ignore:flock")
+def test_a_run_killed_on_another_node_without_locks(code, suffix, tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(code, "No locks here")
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
+    monkeypatch.setattr(locks, "_PATIENCE", 0.1)
+    simulate(spins(2), tmp_path / "a")
+    for name in ("run", "0"):
+        (tmp_path / f"a/phaselens_progress/{name}.{suffix}").write_text("12345\nanother-node\n")
+    with pytest.raises(OSError, match="delete") as refusal:
+        simulate(spins(3), tmp_path / "a")
+    Path(str(refusal.value).rpartition("delete ")[2].rstrip(".")).unlink()
+    xr.testing.assert_identical(simulate(spins(3), tmp_path / "a"), simulate(spins(3)))
+
+
+def test_workers_that_keep_dying_give_one_message(monkeypatch):
+    def dying(*_, **__):
+        raise KilledWorker("a task", None, 3)
+
+    monkeypatch.setattr(distributed, "as_completed", dying)
+    monkeypatch.setattr(distributed, "Client", MagicMock)
+    with pytest.raises(OSError, match="died, 4 in all.*run the same command"):
+        simulate(spins(2), scheduler=MagicMock())
+
+
+@pytest.mark.parametrize(
+    ("listing", "mount", "names"),
+    [
+        ("0::/slurm/job/step", "", ("memory.max", "memory.current", "inactive_file")),
+        (
+            "3:cpu:/\n4:memory:/slurm/job/step",
+            "memory",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ),
+    ],
+)
+def test_the_memory_guard_obeys_a_jobs_limit(listing, mount, names, tmp_path, monkeypatch):
+    job = tmp_path / "sys/fs/cgroup" / mount / "slurm/job"
+    for folder in (job / "step", tmp_path / "proc/self"):
+        folder.mkdir(parents=True)
+    (tmp_path / "proc/self/cgroup").write_text(listing)
+    (job / "step" / names[0]).write_text("max")
+    (job / names[0]).write_text("100000000")
+    (job / names[1]).write_text("70000000")
+    (job / "memory.stat").write_text(f"anon 50000000\n{names[2]} 20000000\n")
+    monkeypatch.setattr(checks, "_SYSTEM", tmp_path)
+    checks.require_memory(49e6, "This", "")
+    with pytest.raises(MemoryError, match="50 MB is free"):
+        checks.require_memory(51e6, "This", "")
 
 
 def test_a_newer_format_is_refused(tmp_path):
