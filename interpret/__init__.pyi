@@ -17,6 +17,7 @@ from .explanation import Contrast as Contrast
 from .explanation import Explanation as Explanation
 from .models.cnn.estimators import CNNClassifier as CNNClassifier
 from .models.cnn.estimators import CNNRegressor as CNNRegressor
+from .models.cnn.winding import WindingCNN as WindingCNN
 from .models.defaults import lowest_rank as lowest_rank
 from .models.defaults import tensorial_svm as tensorial_svm
 from .models.defaults import tune_svm as tune_svm

@@ -8,6 +8,8 @@ from .bosons.summary import summarize as summarize
 from .dataset import batches as batches
 from .files import open_dataset as open_dataset
 from .files import save_dataset as save_dataset
+from .inputs import observables as observables
+from .lattice import Lattice as Lattice
 from .reading.make import make_dataset as make_dataset
 from .reading.read import read_data as read_data
 from .runs.simulate import simulate as simulate

@@ -60,8 +60,8 @@ def build_dataset(
         if name in _COORDINATES or name in parameters
     }
     if basis is not None:
-        sites = {"sites": attrs["sites"]} if "sites" in attrs else {}
-        coordinates["basis"] = ("basis", basis, sites)
+        meaning = {name: attrs[name] for name in ("sites", "basis_layout") if name in attrs}
+        coordinates["basis"] = ("basis", basis, meaning)
     if "sweep_mean" in columns:
         coordinates["quantity"] = np.array(QUANTITIES, dtype=object)
     stamp = {"phaselens_version": package_version(), "format_version": FORMAT_VERSION}

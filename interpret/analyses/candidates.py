@@ -21,6 +21,7 @@ from phaselens.physics.spins import observables
 Measure = Callable[[np.ndarray], dict[str, np.ndarray]]
 _NOT_PHYSICS = {
     "residual",
+    "degenerate",
     "participation_entropy",
     "operators",
     "thinning",
