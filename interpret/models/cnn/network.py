@@ -176,15 +176,21 @@ def train(
     max_epochs: int,
     patience: int,
 ) -> list[float]:
-    """Train in place, keep the best epoch's weights, and return each epoch's validation loss."""
+    """Train in place, keep the best epoch's weights, and return each epoch's validation loss.
+
+    Whole-number targets are classes, and each class counts alike, however few its samples.
+    """
     device = next(network.parameters()).device
     truth = torch.as_tensor(targets, device=device)
+    _, index, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    balance = torch.as_tensor((counts.mean() / counts)[index], dtype=torch.float32, device=device)
 
     def loss_of(rows: np.ndarray, frames: np.ndarray) -> torch.Tensor:
         output = network(torch.from_numpy(frames).to(device))
         if truth.is_floating_point():
             return nn.functional.smooth_l1_loss(output[:, 0], truth[rows], beta=0.2)
-        return nn.functional.cross_entropy(output, truth[rows])
+        losses = nn.functional.cross_entropy(output, truth[rows], reduction="none")
+        return (losses * balance[rows]).mean()
 
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(

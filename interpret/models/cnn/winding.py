@@ -93,7 +93,7 @@ class WindingCNN(RegressorMixin, BaseEstimator):
         def draws() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
             while True:
                 chosen = rng.integers(len(rows), size=each)
-                yield differences[chosen], _dipoles(differences[chosen]), winding[chosen]
+                yield differences[chosen], dipoles(differences[chosen]), winding[chosen]
 
         self.weights_: dict[str, np.ndarray] = {}
         self.__dict__.pop("network_", None)
@@ -130,7 +130,7 @@ class WindingCNN(RegressorMixin, BaseEstimator):
             differences = _differences(block)
             turns = displacements(module, differences) / block.shape[:1:-1]
             # The dipoles add up to zero over time, which leaves the whole turns.
-            totals.append((np.rint(turns - _dipoles(differences)) if rounded else turns).sum(1))
+            totals.append((np.rint(turns - dipoles(differences)) if rounded else turns).sum(1))
         return np.concatenate(totals)
 
     def predict(self, X: Any, *, rounded: bool = True) -> np.ndarray:
@@ -156,7 +156,7 @@ def _differences(frames: np.ndarray) -> np.ndarray:
     return differences
 
 
-def _dipoles(differences: np.ndarray) -> np.ndarray:
+def dipoles(differences: np.ndarray) -> np.ndarray:
     """Σ r Δn(r) along x and y, in turns round the lattice."""
     profiles = differences.sum(axis=-2), differences.sum(axis=-1)
     return np.stack([p @ np.arange(p.shape[-1]) / p.shape[-1] for p in profiles], axis=-1)
