@@ -1,13 +1,16 @@
+import cvxpy
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from toy_models import ising_snapshots
 
 from phaselens.interpret import DualSVM, tune_svm
-from phaselens.interpret.models.svm import dual
+from phaselens.interpret.models.svm import dual, screen
 from phaselens.physics import ConvergenceError
 
 KERNELS = [
@@ -87,22 +90,74 @@ def test_the_kkt_conditions_hold(seed, power, settings):
 @pytest.mark.parametrize("settings", [{"kernel": "poly", "degree": 2, "gamma": 400.0}, {}])
 def test_screening_changes_no_answer(states, settings):
     X, y = states.probability.values[:2800], states.phase.values[:2800]
-    fast, plain = (DualSVM(screen=screen, **settings).fit(X, y) for screen in (True, False))
+    fast, plain = (DualSVM(screen=screened, **settings).fit(X, y) for screened in (True, False))
     np.testing.assert_array_equal(fast.support_, plain.support_)
     np.testing.assert_allclose(fast.alpha_, plain.alpha_, atol=1e-5 * plain.alpha_.max())
     np.testing.assert_allclose(fast.decision_function(X), plain.decision_function(X), atol=1e-4)
 
 
-@pytest.mark.parametrize("screen", [True, False])
+@pytest.mark.parametrize("screened", [True, False])
 @pytest.mark.parametrize("copies", [1, 2], ids=["regular", "singular"])
-def test_more_margin_samples_than_a_working_set_holds(monkeypatch, screen, copies):
+def test_more_margin_samples_than_a_working_set_holds(monkeypatch, screened, copies):
     monkeypatch.setattr(dual, "_MAX_WORKING_SET", 1400)
     monkeypatch.setattr(dual, "_MAX_BOUNDED", 1300)
     X, y = (part.repeat(copies, axis=0) for part in blobs(1600 // copies, 1))
     peer = SVC(gamma=8.0, C=10.0, tol=1e-9).fit(X, y)
-    ours = DualSVM(gamma=8.0, C=10.0, screen=screen).fit(X, y)
+    ours = DualSVM(gamma=8.0, C=10.0, screen=screened).fit(X, y)
     assert np.count_nonzero(~ours.at_bound_) > 1400 // copies
     np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)
+
+
+def test_the_returned_alpha_is_cvxpys_and_not_the_screens(monkeypatch):
+    X, y = blobs(900, 2)
+    honest = DualSVM().fit(X, y).alpha_
+    improve, solve = screen.improve_pairs, cvxpy.Problem.solve
+
+    def sloppy_pairs(kernel, signs, alpha, upper, *rest):
+        converged = improve(kernel, signs, alpha, upper, *rest)
+        if kernel.dtype == float:  # the last pass before cvxpy
+            alpha[alpha < upper] *= 0.99
+        return converged
+
+    def sloppy_solve(problem, *arguments, **options):
+        solve(problem, *arguments, **options)
+        problem.variables()[0].value += 1e-6
+
+    with monkeypatch.context() as patch:
+        patch.setattr(screen, "improve_pairs", sloppy_pairs)
+        np.testing.assert_allclose(DualSVM().fit(X, y).alpha_, honest, atol=1e-9)
+    monkeypatch.setattr(cvxpy.Problem, "solve", sloppy_solve)
+    moved = DualSVM(tol=1e-2).fit(X, y).alpha_ - honest
+    np.testing.assert_allclose(moved, 1e-6 * ((honest > 0) & (honest < 1)), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("size", "count", "degree"), [(8, 1500, 1), (4, 1500, 2), (4, 200, 2), (8, 1000, 3)]
+)
+def test_unscaled_overlapping_snapshots_converge_with_a_large_c(size, count, degree):
+    y = np.arange(count) % 2
+    X = ising_snapshots(2.2 + 0.2 * y, size=size, sweeps=40).reshape(count, -1).astype(float)
+    svm = DualSVM(kernel="poly", degree=degree, gamma=1.0, C=1e4).fit(X, y)
+    signs, kernel = 2 * y - 1, (X @ X.T) ** degree
+    margin = signs * (kernel @ (svm.alpha_ * signs) + svm.intercept_)
+    assert np.all(margin[svm.alpha_ < 1e4] > 1 - 1e-3)
+    assert np.all(margin[svm.alpha_ > 0] < 1 + 1e-3)
+    assert svm.alpha_ @ signs == pytest.approx(0, abs=1e-6 * svm.alpha_.sum())
+    if degree == 1:
+        # So large a C leaves only the hinge loss, whose minimum is a linear programme.
+        balance = np.vstack([X.T * signs, signs])
+        least = -linprog(-np.ones(count), A_eq=balance, b_eq=0 * balance[:, 0], bounds=(0, 1)).fun
+        assert np.maximum(1 - margin, 0).sum() == pytest.approx(least, rel=1e-5)
+
+
+@pytest.mark.parametrize("count", [240, 2400])
+def test_balanced_classes_get_an_even_vote(count):
+    X, y = blobs(count, 0.7)
+    keep = (y == 0) | (np.arange(count) % 10 == 1)
+    balanced = assert_matches_svc(X[keep], y[keep], kernel="linear", class_weight="balanced")
+    plain = DualSVM(kernel="linear").fit(X[keep], y[keep])
+    assert plain.predict(X).mean() < 0.15
+    assert balanced.predict(X).mean() == pytest.approx(0.5, abs=0.12)
 
 
 def test_precomputed_and_callable_kernels():

@@ -21,7 +21,10 @@ _KERNELS = ("linear", "poly", "rbf", "precomputed")
 
 
 class DualSVM(ClassifierMixin, BaseEstimator):
-    """A support-vector classifier whose dual problem is stated and solved in cvxpy.
+    """A support-vector classifier whose dual problem is stated in cvxpy.
+
+    cvxpy solves up to 300 samples alone. With more, pairwise steps (SMO) first find α to about
+    1e-5, and cvxpy then solves for the α that are not on a bound.
 
     f(x) = sum_i α_i y_i K(x_i, x) + b, where y = +1 is ``classes_[1]``. More than two classes are
     fitted pair by pair, as in ``sklearn.svm.SVC``.
@@ -35,13 +38,17 @@ class DualSVM(ClassifierMixin, BaseEstimator):
         A number, or "scale" for 1 / (n_features * X.var()), which frees the fit from X's units.
     C
         The bound on each α_i, multiplied by the sample's and the class's weight.
+    class_weight
+        A factor for each class, or "balanced" to give every class the same total weight.
     tol
         The largest relative duality gap, over all samples. A fit that misses it raises
-        :class:`ConvergenceError`.
+        :class:`ConvergenceError`. Where C is so large that rounding errors exceed ``tol``, their
+        size takes its place, up to 1e-3; ``duality_gap_`` says what was reached.
     max_iter
         The most working sets to solve.
     screen
-        Let a cheap first pass choose the working set. It changes the time, and not the answer.
+        False leaves out the first pass, so that cvxpy finds every α. It is slower, and gives the
+        same decision function.
 
     Attributes
     ----------

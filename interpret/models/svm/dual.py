@@ -14,12 +14,14 @@ from scipy.linalg import lapack, solve_triangular
 
 from phaselens.interpret.models.svm import screen
 from phaselens.interpret.models.svm.gram import Gram
+from phaselens.interpret.models.svm.interior import interior_alpha
 from phaselens.physics import ConvergenceError
 
 WHOLE = 300  # a problem this small goes to cvxpy whole, with every bound
 _MAX_WORKING_SET = 12_000
 _MAX_BOUNDED = 6000  # cvxpy holds a dense matrix many times over
 _PATIENCE = 8  # rounds with no gain in the objective
+_WORST_ROUNDING = 1e-3  # of the margin, in an accepted fit
 _SOLVER_SETTINGS = {
     "canon_backend": "SCIPY",  # twice as fast as the default on a dense matrix
     "eps_abs": 1e-10,
@@ -172,13 +174,17 @@ def _solve_block(block: _Block, imbalance: float, screened: bool) -> tuple[np.nd
     return rough if polished is None else polished, converged
 
 
-def _polished(gram: Gram, y: np.ndarray, upper: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def _polished(gram: Gram, y: np.ndarray, upper: np.ndarray, alpha: np.ndarray) -> np.ndarray | None:
+    """Solve for the free α of a guess, with the others on their bounds. None if that fails."""
     free = np.flatnonzero((alpha > 0) & (alpha < upper))
-    if 0 < len(free) <= _MAX_WORKING_SET:
-        gradient = y[free] - gram.dot(y * alpha, free)
-        block = _Block(gram.block(free, free), y[free], alpha[free], upper[free], gradient)
-        solved = _solve_free(block, block.alpha, y @ alpha)
-        alpha[free] = block.alpha if solved is None else solved
+    if not 0 < len(free) <= _MAX_WORKING_SET:
+        return None
+    gradient = y[free] - gram.dot(y * alpha, free)
+    block = _Block(gram.block(free, free), y[free], alpha[free], upper[free], gradient)
+    if (solved := _solve_free(block, block.alpha, y @ alpha)) is None:
+        return None
+    alpha = alpha.copy()
+    alpha[free] = solved
     return alpha
 
 
@@ -194,57 +200,101 @@ def _relative_gap(alpha: np.ndarray, upper: np.ndarray, margin: np.ndarray) -> t
     return float(dual), float(abs(primal - dual) / dual) if dual > 0 else np.inf
 
 
+class _Search:
+    """The α of all samples, and the moves that improve it."""
+
+    def __init__(self, gram: Gram, y: np.ndarray, upper: np.ndarray, screened: bool) -> None:
+        self.gram, self.y, self.upper = gram, y, upper
+        self.screened = self.may_jump = screened and len(y) > WHOLE
+        self.alpha, self.gradient, self.stalled = np.zeros(len(y)), y, False
+        if self.screened:
+            self.alpha, self.gradient, self.stalled = screen.guess_alpha(gram, y, upper)
+
+    def solve_working_set(self, rounds: int) -> bool:
+        """Solve for the free α and the worst violators. Returns whether the solver converged."""
+        gram, y, alpha, gradient = self.gram, self.y, self.alpha, self.gradient
+        guessed = self.screened and rounds == 1
+        work = gram.everyone
+        if len(y) > WHOLE:
+            work = screen.working_set(
+                y,
+                alpha,
+                self.upper,
+                gradient,
+                newcomers=WHOLE * min(rounds, 4),
+                limit=_MAX_WORKING_SET if self.screened else _MAX_BOUNDED,
+                reach=2e-3 if guessed else np.inf,
+            )
+        kernel = gram.block(work, work)
+        if guessed:
+            held = y * alpha
+            held[work] = 0
+            gradient[work] = y[work] - gram.dot(held, work) - kernel @ (y * alpha)[work]
+        block = _Block(kernel, y[work], alpha[work], self.upper[work], gradient[work])
+        alpha[work], converged = _solve_block(block, y @ alpha, self.screened)
+        return converged
+
+    def jump(self) -> bool:
+        """Start afresh from the interior-point guess, once. Returns whether that worked."""
+        if not self.may_jump:
+            return False
+        self.may_jump = False
+        # Where a low rank is the trouble, about as many samples lie on the margin.
+        rank = 2 * int(np.count_nonzero((self.alpha > 0) & (self.alpha < self.upper))) + WHOLE
+        guess = interior_alpha(self.gram, self.y, self.upper, rank)
+        return guess is not None and self.restart(guess)
+
+    def restart(self, guess: np.ndarray) -> bool:
+        """Take up a guess. Returns whether cvxpy could solve for its free α."""
+        polished = _polished(self.gram, self.y, self.upper, guess)
+        self.alpha = guess if polished is None else polished
+        return polished is not None
+
+    def check(self, rounds: int) -> tuple[DualSolution, float]:
+        """The present solution, and its error on all samples in the units of ``tol``."""
+        y, alpha, upper = self.y, self.alpha, self.upper
+        self.gradient = y - self.gram.dot(y * alpha)
+        bias = screen.best_bias(y, alpha, upper, self.gradient)
+        objective, gap = _relative_gap(alpha, upper, 1 + y * (bias - self.gradient))
+        floor, ceiling = screen.bias_interval(y, alpha, upper, self.gradient)
+        # The gap bounds the decision values only by its square root, so ask for both.
+        violation = floor.max() - ceiling.min()
+        error = max(gap, violation / 10, abs(y @ alpha) / (alpha.sum() or 1.0))
+        return DualSolution(alpha.copy(), bias, objective, gap, rounds), error
+
+
 def solve_dual(
     gram: Gram, y: np.ndarray, upper: np.ndarray, *, tol: float, max_rounds: int, screened: bool
 ) -> DualSolution:
     """Solve on a working set, swap in the samples that break the KKT conditions, and repeat."""
-    whole = len(y) <= WHOLE
-    screened = screened and not whole
-    alpha, gradient = screen.guess_alpha(gram, y, upper) if screened else (np.zeros(len(y)), y)
-    may_restart, objectives = upper.max() * gram.unit > 1e3, []
+    search = _Search(gram, y, upper, screened)
+    may_restart, objectives, rounded = upper.max() * gram.unit > 1e3, [], []
     for rounds in range(1, max_rounds + 1):
-        work = gram.everyone
-        if not whole:
-            work = screen.working_set(
-                y,
-                alpha,
-                upper,
-                gradient,
-                newcomers=WHOLE * min(rounds, 4),
-                limit=_MAX_WORKING_SET,
-                reach=2e-3 if screened and rounds == 1 else np.inf,
-            )
-        kernel = gram.block(work, work)
-        if screened and rounds == 1:
-            held = y * alpha
-            held[work] = 0
-            gradient[work] = y[work] - gram.dot(held, work) - kernel @ (y * alpha)[work]
-        block = _Block(kernel, y[work], alpha[work], upper[work], gradient[work])
-        alpha[work], converged = _solve_block(block, y @ alpha, screened)
-        if not converged and may_restart:
+        solved = (
+            (search.stalled and search.jump()) or search.solve_working_set(rounds) or search.jump()
+        )
+        if not solved and may_restart:
             # Overlapping classes with a huge C defeat the solver from a cold start. But the same
             # samples sit at the bound for a smaller C, and that solution scales up.
             may_restart = False
             easier = solve_dual(
                 gram, y, upper / 32, tol=tol, max_rounds=max_rounds, screened=screened
             )
-            alpha = _polished(gram, y, upper, easier.alpha * 32)
-
-        gradient = y - gram.dot(y * alpha)
-        bias = screen.best_bias(y, alpha, upper, gradient)
-        margin = 1 + y * (bias - gradient)
-        objective, gap = _relative_gap(alpha, upper, margin)
-        floor, ceiling = screen.bias_interval(y, alpha, upper, gradient)
-        # The gap bounds the decision values only by its square root, so ask for both.
-        violation = floor.max() - ceiling.min()
-        if gap <= tol and violation <= 10 * tol and abs(y @ alpha) <= tol * alpha.sum():
-            return DualSolution(alpha, bias, objective, gap, rounds)
-        objectives.append(objective)
+            search.restart(easier.alpha * 32)
+        solution, error = search.check(rounds)
+        if error <= tol:
+            return solution
+        # Large α that cancel leave a rounding error in f, which no further round can remove.
+        if error <= min(2e-15 * solution.alpha.sum() * gram.unit, _WORST_ROUNDING):
+            rounded.append(solution)
+        if len(rounded) == 3:
+            return min(rounded, key=lambda each: each.gap)
+        objectives.append(solution.objective)
         if len(objectives) - np.argmax(objectives) > _PATIENCE:
             break
     raise ConvergenceError(
         f"The dual did not converge in {rounds} rounds: the relative duality gap is "
-        f"{gap:.1e}, and tol is {tol:.1e}. C times the largest kernel value is "
+        f"{solution.gap:.1e}, and tol is {tol:.1e}. C times the largest kernel value is "
         f"{upper.max() * gram.unit:.1e}; where the classes overlap, rounding errors grow with it. "
         "Lower C or gamma, or raise tol or max_iter."
     )

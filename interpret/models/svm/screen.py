@@ -1,6 +1,7 @@
-"""A cheap guess at which samples are support vectors, and which of those sit at the bound.
+"""A first α, which shows the support vectors and which of them sit at the bound.
 
-Nothing here decides the answer: ``dual.py`` solves for α and checks it on every sample.
+On a large problem this does most of the work: pairwise steps (SMO) bring α to within about 1e-5.
+``dual.py`` then has cvxpy solve for the α that are left free, and checks the result on all samples.
 
 ``gradient`` is y - K (y α). At the optimum it equals the bias on every free support vector.
 """
@@ -193,8 +194,8 @@ def _combine(rows: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.nda
 
 def guess_alpha(
     gram: Gram, y: np.ndarray, upper: np.ndarray, tolerance: float = 1e-4
-) -> tuple[np.ndarray, np.ndarray]:
-    """An approximate α and its gradient, from a growing working set."""
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """An approximate α and its gradient, from a growing working set, and whether it stalled."""
     alpha, gradient = np.zeros(len(y)), y.copy()
     some = np.argsort(y, kind="stable")[::4]
     if len(some) > 1000 and np.ptp(y[some]):
@@ -221,4 +222,4 @@ def guess_alpha(
         stalls = 0 if converged else stalls + 1
         gradient -= source.dot(work, (part - alpha[work]) * y[work])
         alpha[work] = part
-    return np.where(alpha == bound, upper, alpha / gram.unit), gradient
+    return np.where(alpha == bound, upper, alpha / gram.unit), gradient, violation >= tolerance
