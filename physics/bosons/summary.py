@@ -1,6 +1,8 @@
 """Means and errors from several Markov chains, and whether the chains agree."""
 
 import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,31 +32,49 @@ def summarize(run: xr.Dataset) -> xr.Dataset:
         ``mean``, ``error``, ``tau`` (in samples) and ``chains_agree`` over (point, quantity), and
         ``chain_mean`` and ``chain_error`` over (point, chain, quantity).
     """
-    table = pd.DataFrame(run["sweep_mean"].to_numpy(), columns=QUANTITIES)
     scale = LATTICES[run.attrs["lattice"]].coordination * run["t"].to_numpy() * run.attrs["beta"]
-    table["superfluid_density"] = table["winding_squared"] / np.where(scale > 0, scale, np.inf)
-    groups, thermalised = run["group"].to_numpy(), run["thermalised"].to_numpy()
-    points, unsettled = [], []
-    for (t, mu), rows in table.groupby([run["t"].to_numpy(), run["mu"].to_numpy()], sort=False):
-        point = _combine([chain.to_numpy() for _, chain in rows.groupby(groups[rows.index])])
-        point = point.assign_coords(t=t, mu=mu, quantity=list(table.columns))
-        where = f"t={t:g}, mu={mu:g}"
-        _warn_of_a_split(point, where)
-        points.append(point)
-        if not thermalised[rows.index].all():
-            unsettled.append(where)
-    if unsettled:
-        others = f" and {len(unsettled) - 1} more points" * (len(unsettled) > 1)
-        warnings.warn(
-            f"At {unsettled[0]}{others}, thermalisation was too short to show that the chains "
-            "had settled. Raise it.",
-            ChainWarning,
-            stacklevel=2,
-        )
-    return xr.concat(points, "point", coords=["t", "mu"], join="outer").assign_attrs(run.attrs)
+    means = run["sweep_mean"].to_numpy()
+    stiffness = means[:, QUANTITIES.index("winding_squared")] / np.where(scale > 0, scale, np.inf)
+    points = list(_points(run, np.column_stack([means, stiffness])))
+    for sentence in _sentences(points):
+        warnings.warn(sentence, ChainWarning, stacklevel=2)
+    labelled = [_labelled(point) for point in points]
+    return xr.concat(labelled, "point", coords=["t", "mu"], join="outer").assign_attrs(run.attrs)
 
 
-def _combine(chains: list[np.ndarray]) -> xr.Dataset:
+def chain_cautions(run: xr.Dataset) -> list[str]:
+    """What :func:`summarize` would warn of."""
+    return _sentences(list(_points(run, run["sweep_mean"].to_numpy())))
+
+
+class _Point(NamedTuple):
+    t: float
+    mu: float
+    settled: bool
+    estimates: dict[str, np.ndarray]
+
+
+def _points(run: xr.Dataset, table: np.ndarray) -> Iterator[_Point]:
+    labels = pd.DataFrame({name: run[name].to_numpy() for name in ("t", "mu", "group")})
+    thermalised = run["thermalised"].to_numpy()
+    for (t, mu), rows in labels.groupby(["t", "mu"], sort=False):
+        chains = [table[chain.index] for _, chain in rows.groupby("group")]
+        yield _Point(t, mu, bool(thermalised[rows.index].all()), _combine(chains))
+
+
+def _labelled(point: _Point) -> xr.Dataset:
+    variables = {
+        name: (("chain", "quantity")[-values.ndim :], values)
+        for name, values in point.estimates.items()
+    }
+    chains = np.arange(len(point.estimates["chain_mean"]))
+    quantities = [*QUANTITIES, "superfluid_density"]
+    return xr.Dataset(
+        variables, {"chain": chains, "t": point.t, "mu": point.mu, "quantity": quantities}
+    )
+
+
+def _combine(chains: list[np.ndarray]) -> dict[str, np.ndarray]:
     counts = np.array([len(chain) for chain in chains])
     weights = counts / counts.sum()
     means = np.array([chain.mean(axis=0) for chain in chains])
@@ -70,30 +90,36 @@ def _combine(chains: list[np.ndarray]) -> xr.Dataset:
         # An analysis of variance, with the degrees of freedom that correlated samples leave.
         ratio = between / (within + (1e-12 * mean) ** 2 + 1e-300)
         agree = ~(fdtrc(len(chains) - 1, np.maximum(counts.sum() / (8 * tau), 2), ratio) < 1e-5)
-    return xr.Dataset(
-        {
-            "mean": ("quantity", np.where(agree, mean, np.nan)),
-            "error": ("quantity", np.sqrt(np.fmax(within, between))),
-            "tau": ("quantity", tau),
-            "chains_agree": ("quantity", agree),
-            "chain_mean": (("chain", "quantity"), means),
-            "chain_error": (("chain", "quantity"), errors),
-        },
-        {"chain": np.arange(len(chains))},
-    )
+    return {
+        "mean": np.where(agree, mean, np.nan),
+        "error": np.sqrt(np.fmax(within, between)),
+        "tau": tau,
+        "chains_agree": agree,
+        "chain_mean": means,
+        "chain_error": errors,
+    }
 
 
-def _warn_of_a_split(point: xr.Dataset, where: str) -> None:
-    split = point["chain_mean"].isel(quantity=~point["chains_agree"].to_numpy())
-    if not split.size:
-        return
-    values = "; ".join(
-        f"{name}: {', '.join(f'{value:.4g}' for value in split.sel(quantity=name).to_numpy())}"
-        for name in split["quantity"].to_numpy()
-    )
-    warnings.warn(
-        f"At {where} the chains disagree ({values}). They are stuck in different states, as near "
-        "a first-order transition, so their average means nothing.",
-        ChainWarning,
-        stacklevel=3,
-    )
+def _sentences(points: list[_Point]) -> list[str]:
+    sentences = []
+    if split := [point for point in points if not point.estimates["chains_agree"].all()]:
+        column = split[0].estimates["chains_agree"].argmin()
+        values = split[0].estimates["chain_mean"][:, column]
+        sentences.append(
+            f"At {_where(split)} the chains disagree: {'at the first, ' * (len(split) > 1)}their "
+            f"{QUANTITIES[column].replace('_', ' ')} ranges from {values.min():.5g} to "
+            f"{values.max():.5g}. They may be stuck in different states, as near a first-order "
+            "transition, so their average cannot be trusted."
+        )
+    if unsettled := [point for point in points if not point.settled]:
+        sentences.append(
+            f"At {_where(unsettled)}, thermalisation was too short to show that the chains had "
+            "settled. Raise it."
+        )
+    return sentences
+
+
+def _where(points: list[_Point]) -> str:
+    others = len(points) - 1
+    more = f" and {others} more point{'s' * (others > 1)}" if others else ""
+    return f"t={points[0].t:g}, mu={points[0].mu:g}{more}"

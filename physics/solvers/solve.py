@@ -30,6 +30,7 @@ class Eigenpairs(NamedTuple):
     energies: np.ndarray
     vectors: np.ndarray
     residuals: np.ndarray
+    degenerate: np.ndarray
     edges: tuple[float, float]
 
 
@@ -110,14 +111,13 @@ def _with_multiplicities(
 def _checked(matrix: Any, levels: Levels, densities: np.ndarray, count: int) -> Eigenpairs:
     width = levels.edges[1] - levels.edges[0]
     targets = target_energies(densities, levels.edges)
-    chosen_energies, chosen_vectors = [], []
-    degenerate = False
+    chosen_energies, chosen_vectors, shared = [], [], []
     for target, energies, vectors in zip(targets, levels.energies, levels.vectors, strict=True):
         chosen = nearest(energies, target, count)
         if len(chosen) < count:
             raise ConvergenceError(f"Only {len(chosen)} of {count} states were found.")
         copies = np.abs(energies[chosen, None] - energies) < _DEGENERATE * width
-        degenerate |= bool(np.count_nonzero(copies) > count)
+        shared.append(copies.sum(axis=1) > 1)
         chosen_energies.append(energies[chosen])
         chosen_vectors.append(vectors[chosen])
     energies, vectors = np.concatenate(chosen_energies), np.concatenate(chosen_vectors)
@@ -128,11 +128,12 @@ def _checked(matrix: Any, levels: Levels, densities: np.ndarray, count: int) -> 
             f"limit of {MAX_RESIDUAL:.0e}. Check that the operator is Hermitian, works in double "
             "precision, and has no constant term that dwarfs its bandwidth."
         )
-    if degenerate:
+    degenerate = np.concatenate(shared)
+    if degenerate.any():
         warnings.warn(
             "A level near a target is degenerate, so its states are arbitrary mixtures, and their "
             "IPR and entanglement are arbitrary too. Resolve the symmetry that causes it.",
             DegeneracyWarning,
             stacklevel=5,
         )
-    return Eigenpairs(energies, vectors, residuals, levels.edges)
+    return Eigenpairs(energies, vectors, residuals, degenerate, levels.edges)

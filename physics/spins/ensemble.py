@@ -83,7 +83,7 @@ class SpinEnsemble(Plan):
         if not callable(model) and model not in _MODELS:
             raise ValueError(f"model must be {' or '.join(_MODELS)} or a function, not {model!r}.")
         self.build: Callable[..., Any] = model if callable(model) else _MODELS[model]
-        self.size = whole_number("size", size, 2, MAX_SITES)
+        self.size = whole_number("size", size, 2, None if callable(model) else MAX_SITES)
         self.densities = check_densities(energy_densities)
         self.amplitudes, self.options = bool(amplitudes), options
         self.seed = whole_number("seed", seed, 0)
@@ -125,9 +125,10 @@ class SpinEnsemble(Plan):
             "ipr",
             "participation_entropy",
         ]
-        scalars += ["entanglement_entropy", "spin_glass_order"] if example.sites else []
+        scalars += ["entanglement_entropy"] if example.patterns else []
+        scalars += ["spin_glass_order"] if example.sites else []
         self.variables = {"probability": ((self._states,), "float64"), "group": ((), "int64")}
-        self.variables |= dict.fromkeys(scalars, ((), "float64"))
+        self.variables |= dict.fromkeys(scalars, ((), "float64")) | {"degenerate": ((), "int8")}
         if amplitudes:
             kind = example.expand(
                 np.zeros((1, self.dimension), element_type(example.operator))
@@ -150,7 +151,8 @@ class SpinEnsemble(Plan):
                 "amplitudes": self.amplitudes,
             }
         )
-        self.settings.pop("sites", None)
+        for derived in ("sites", "basis_layout"):
+            self.settings.pop(derived, None)
 
     @cached_property
     def fingerprint(self) -> tuple[float, ...]:  # type: ignore[override]

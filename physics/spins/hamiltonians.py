@@ -13,7 +13,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
-from phaselens.physics.checks import finite_number
+from phaselens.physics.checks import finite_number, whole_number
 from phaselens.physics.solvers.operators import (
     Operator,
     SparseRows,
@@ -21,6 +21,8 @@ from phaselens.physics.solvers.operators import (
     as_matrix,
     dimension,
 )
+from phaselens.physics.spins.patterns import Patterns, spin_patterns
+from phaselens.physics.spins.quspin_bases import quspin_expansion
 
 MAX_SITES = 22
 
@@ -41,6 +43,8 @@ class Hamiltonian:
         A sparse matrix that takes the sector's vectors to ``basis``, if the two differ.
     may_be_degenerate
         False where disorder rules out equal levels, which spares the solver a second run.
+    occupations
+        What the labels mean, if they are occupations other than those of a chain of spins.
     """
 
     operator: Operator
@@ -49,6 +53,7 @@ class Hamiltonian:
     projector: Any = None
     may_be_degenerate: bool = True
     attrs: dict[str, Any] = field(default_factory=dict)
+    occupations: Patterns | None = None
 
     def __repr__(self) -> str:
         shown = {"dimension": dimension(self.operator), "sites": self.sites} | self.attrs
@@ -58,6 +63,11 @@ class Hamiltonian:
     def matrix(self) -> Any:
         """The sector's matrix, as a scipy sparse array (or the user's ``LinearOperator``)."""
         return as_matrix(self.operator)
+
+    @property
+    def patterns(self) -> Patterns | None:
+        """What the labels mean, if that is known."""
+        return spin_patterns(self.basis, self.sites) if self.sites else self.occupations
 
     def expand(self, vectors: np.ndarray) -> np.ndarray:
         """Turn rows of sector amplitudes into rows of amplitudes on ``basis``."""
@@ -172,16 +182,6 @@ def _sparse_rows(matrix: Any) -> SparseRows:
     return SparseRows(rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int64))
 
 
-def quspin_expansion(basis: Any) -> tuple[Any, int | None]:
-    """The matrix from a QuSpin basis to all patterns in ascending order, and the spin count."""
-    # QuSpin's full basis descends, and a sector's index is not a pattern.
-    projector = scipy.sparse.csr_array(basis.get_proj(np.complex128))[::-1]
-    if not projector.imag.count_nonzero():
-        projector = projector.real
-    two_level = projector.shape[0] == 2**basis.N and basis.sps == 2
-    return projector, int(basis.N) if two_level else None
-
-
 def as_hamiltonian(
     source: Any, basis: ArrayLike | None = None, sites: int | None = None
 ) -> Hamiltonian:
@@ -189,15 +189,16 @@ def as_hamiltonian(
 
     ``sites`` says that its rows are patterns of so many spins: all of them in ascending order, or
     those in ``basis``. Its states then get the entanglement entropy and the spin correlations.
+    A QuSpin operator brings its own basis.
     """
     if isinstance(source, Hamiltonian):
         return source
-    projector = None
+    expansion = None
     if hasattr(source, "basis") and type(source).__module__.startswith("quspin"):
         if getattr(source, "dynamic", None):
             raise ValueError("This QuSpin operator depends on time. Pass its .tocsr(time=...).")
         if source.basis is not None:
-            projector, sites = quspin_expansion(source.basis)
+            expansion = quspin_expansion(source.basis)
         source = source if isinstance(source, LinearOperator) else source.tocsr()
     shape: tuple[int, ...] = getattr(source, "shape", ())
     if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 2:
@@ -207,8 +208,11 @@ def as_hamiltonian(
         )
     operator = source if isinstance(source, LinearOperator) else _sparse_rows(source)
     _require_hermitian(as_matrix(operator))
-    size = dimension(operator) if projector is None else projector.shape[0]
-    return Hamiltonian(operator, basis_labels(size, basis, sites), sites, projector)
+    if expansion is None:
+        return Hamiltonian(operator, basis_labels(dimension(operator), basis, sites), sites)
+    projector, patterns = expansion
+    occupations = None if patterns.sites else patterns
+    return Hamiltonian(operator, patterns.basis, patterns.sites, projector, occupations=occupations)
 
 
 def basis_labels(size: int, basis: ArrayLike | None, sites: int | None) -> np.ndarray:
@@ -216,6 +220,8 @@ def basis_labels(size: int, basis: ArrayLike | None, sites: int | None) -> np.nd
     labels = np.arange(size) if basis is None else np.asarray(basis)
     if labels.shape != (size,) or labels.dtype.kind not in "iu" or len(np.unique(labels)) < size:
         raise ValueError(f"basis must hold {size} different integers, one for each amplitude.")
+    if sites is not None:
+        sites = whole_number("sites", sites, 1, 63)
     if sites is not None and basis is None and size != 2**sites:
         raise ValueError(
             f"{sites} spins have {2**sites} patterns, not {size}. "

@@ -5,6 +5,7 @@ import xarray as xr
 from scipy.special import entr
 
 from phaselens.physics.spins.hamiltonians import spin_values
+from phaselens.physics.spins.patterns import Patterns, spin_patterns, stored_layout
 
 
 def _reduce_basis(function: object, array: xr.DataArray, **kwargs: object) -> xr.DataArray:
@@ -57,17 +58,8 @@ def participation_entropy(probability: xr.DataArray, q: float = 2) -> xr.DataArr
     return entropy.rename("participation_entropy")
 
 
-def half_chain_entropy(amplitude: np.ndarray, basis: np.ndarray, sites: int) -> np.ndarray:
-    """:func:`entanglement_entropy` along the last axis of a plain array."""
-    full = np.zeros((*amplitude.shape[:-1], 2**sites), amplitude.dtype)
-    full[..., basis] = amplitude
-    halves = full.reshape(*amplitude.shape[:-1], 2 ** (sites // 2), -1)
-    weights = np.linalg.eigvalsh(halves @ halves.conj().swapaxes(-1, -2))
-    return entr(weights.clip(min=0)).sum(axis=-1)
-
-
 def entanglement_entropy(amplitude: xr.DataArray, sites: int | None = None) -> xr.DataArray:
-    """Von Neumann entropy -Tr rho ln rho of the first L // 2 spins. It needs amplitudes.
+    """Von Neumann entropy -Tr rho ln rho of the first L // 2 sites. It needs amplitudes.
 
     Examples
     --------
@@ -75,9 +67,9 @@ def entanglement_entropy(amplitude: xr.DataArray, sites: int | None = None) -> x
     >>> round(float(entanglement_entropy(bell) / np.log(2)), 12)
     1.0
     """
-    basis, sites = _patterns(amplitude, sites)
-    entropy = _reduce_basis(half_chain_entropy, amplitude, basis=basis, sites=sites)
-    return entropy.rename("entanglement_entropy")
+    return _reduce_basis(_patterns(amplitude, sites).entropy, amplitude).rename(
+        "entanglement_entropy"
+    )
 
 
 def pair_correlations(probability: np.ndarray, basis: np.ndarray, sites: int) -> np.ndarray:
@@ -108,8 +100,15 @@ def spin_glass_order(probability: xr.DataArray, sites: int | None = None) -> xr.
     >>> float(spin_glass_order(xr.DataArray([0.5, 0.0, 0.0, 0.5], dims="basis")))
     2.0
     """
-    basis, sites = _patterns(probability, sites)
-    order = _reduce_basis(squared_correlations, probability, basis=basis, sites=sites)
+    patterns = _patterns(probability, sites)
+    if not patterns.sites:
+        raise ValueError(
+            "The spin-glass order needs one chain of two-level sites, and these states have "
+            "more levels or several kinds of particle."
+        )
+    order = _reduce_basis(
+        squared_correlations, probability, basis=patterns.labels, sites=patterns.sites
+    )
     return order.rename("spin_glass_order")
 
 
@@ -127,9 +126,16 @@ def level_spacing_ratio(energies: np.ndarray) -> np.ndarray:
     return np.minimum(gaps[..., 1:], gaps[..., :-1]) / np.maximum(gaps[..., 1:], gaps[..., :-1])
 
 
-def _patterns(array: xr.DataArray, sites: int | None) -> tuple[np.ndarray, int]:
+def _patterns(array: xr.DataArray, sites: int | None) -> Patterns:
     basis = array["basis"].to_numpy()
     sites = sites or array["basis"].attrs.get("sites")
+    if sites is None and "basis_layout" in array["basis"].attrs:
+        if not (layout := stored_layout(array["basis"].attrs["basis_layout"])):
+            raise ValueError(
+                "The patterns of these states are too long for 64 bits, so the basis only counts "
+                "them. Use the variable entanglement_entropy of their dataset."
+            )
+        return Patterns(basis, layout)
     if sites is None:
         sites = len(basis).bit_length() - 1
         if len(basis) != 2**sites:
@@ -137,4 +143,4 @@ def _patterns(array: xr.DataArray, sites: int | None) -> tuple[np.ndarray, int]:
                 f"{len(basis)} basis states are not all the patterns of a chain. Pass sites=, and "
                 "label the basis coordinate with each pattern's integer."
             )
-    return basis, sites
+    return spin_patterns(basis, sites)

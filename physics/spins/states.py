@@ -45,6 +45,7 @@ def eigenstates(
     xarray.Dataset
         ``probability(sample, basis)``, with each state's ``energy``, observables and ``residual``
         |H psi - E psi| as a fraction of the bandwidth, which is at most 1e-9.
+        ``degenerate`` is 1 for a state that shares its energy with another.
 
     Examples
     --------
@@ -73,7 +74,7 @@ def check_densities(energy_densities: ArrayLike) -> np.ndarray:
 def chain_attrs(chain: Hamiltonian) -> dict[str, Any]:
     """The dataset attributes that describe a Hamiltonian."""
     lattice = {"lattice": "chain", "boundary": "open"} if chain.attrs else {"model": "custom"}
-    return lattice | chain.attrs | ({"sites": chain.sites} if chain.sites else {})
+    return lattice | chain.attrs | (chain.patterns.attrs if chain.patterns else {})
 
 
 def state_columns(
@@ -92,13 +93,16 @@ def state_columns(
         "energy_density": np.repeat(densities, count),
         "energy": pairs.energies,
         "residual": pairs.residuals,
+        "degenerate": pairs.degenerate.astype(np.int8),
         "ipr": ipr,
         "participation_entropy": -np.log(ipr),
     }
+    if patterns := chain.patterns:
+        columns["entanglement_entropy"] = patterns.entropy(amplitude)
     if chain.sites:
-        patterns = chain.basis, chain.sites
-        columns["entanglement_entropy"] = observables.half_chain_entropy(amplitude, *patterns)
-        columns["spin_glass_order"] = observables.squared_correlations(probability, *patterns)
+        columns["spin_glass_order"] = observables.squared_correlations(
+            probability, chain.basis, chain.sites
+        )
     if amplitudes:
         columns["amplitude"] = amplitude
     return columns
