@@ -1,0 +1,1 @@
+"""Small classical systems whose answers are known, for tutorials and tests."""
