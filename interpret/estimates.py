@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import pandas as pd
 from scipy.stats import rankdata
 
+from phaselens.interpret.proportions import share_interval
 from phaselens.physics.dataset import consecutive_blocks
 
 REPLICAS = 500
@@ -75,29 +76,30 @@ class Bootstrap:
         return total
 
     def accuracy(
-        self, correct: np.ndarray, labels: np.ndarray | None = None, level: float = 0.025
+        self,
+        correct: np.ndarray,
+        labels: np.ndarray | None = None,
+        level: float = 0.025,
+        margins: np.ndarray | None = None,
     ) -> Estimate:
         """The fraction correct or, given ``labels``, its mean over the classes.
 
         The interval is Wilson's, for the number of independent samples that the groups amount
-        to, with ``level`` in each tail. Unlike a bootstrap's it does not vanish at 100%.
+        to, with ``level`` in each tail. With no mistakes there is no scatter to go by, so each
+        group counts once, unless the ``margins`` by which the samples are right show more.
         """
-        classes = (
-            np.ones((1, len(correct)), bool)
-            if labels is None
-            else labels == np.unique(labels)[:, None]
-        )
-        replicas = np.mean([self.mean(correct, among) for among in classes], axis=0)
-        p, variance = float(replicas[0]), np.nanvar(replicas[1:])
-        most = len(classes) ** 2 / np.sum(1 / classes.sum(axis=1))
-        # With no mistakes there is no scatter to go by, so count as few units as we ever resample.
-        n = min(most, p * (1 - p) / variance if variance > 1e-20 else max(self.units, _RUNS))
-        z = -stdtrit(max(self.units - 1, 1), level) if variance > 1e-20 else -ndtri(level)
-        centre, half = p + z**2 / (2 * n), z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
+        classes = np.zeros(len(correct), int) if labels is None else pd.factorize(labels)[0]
         return Estimate(
-            p,
-            float(max((centre - half) / (1 + z**2 / n), 0)),
-            float(min((centre + half) / (1 + z**2 / n), 1)),
+            *share_interval(
+                correct,
+                self.unit,
+                classes,
+                classes,
+                balanced=True,
+                level=level,
+                margins=margins,
+                independent=max(self.units, _RUNS) if np.ptp(correct * 1) == 0 else len(correct),
+            )
         )
 
 
@@ -115,9 +117,16 @@ def interval(replicas: np.ndarray, level: float = 0.025) -> Estimate:
     )
 
 
-def accuracy(correct: np.ndarray, groups: np.ndarray, seed: int = 0) -> Estimate:
-    """The fraction of samples that are ``correct``, with a 95% interval that allows for groups."""
-    return Bootstrap(np.asarray(groups), np.random.default_rng(seed)).accuracy(np.asarray(correct))
+def accuracy(
+    correct: np.ndarray, groups: np.ndarray, seed: int = 0, margins: np.ndarray | None = None
+) -> Estimate:
+    """The fraction of samples that are ``correct``, with a 95% interval that allows for groups.
+
+    ``margins`` are the decision values, signed so that right is positive. They narrow the interval
+    where there are no mistakes, by showing how many independent samples there are.
+    """
+    bootstrap = Bootstrap(np.asarray(groups), np.random.default_rng(seed))
+    return bootstrap.accuracy(np.asarray(correct), margins=margins)
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray, bootstrap: Bootstrap) -> Estimate:

@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from phaselens.interpret.estimates import Estimate
 from phaselens.interpret.models import defaults, training
-from phaselens.interpret.models.adapter import Adapter
+from phaselens.interpret.models.adapter import Adapter, is_cnn, takes_table
+from phaselens.interpret.models.feeding import table_feeds
+from phaselens.interpret.models.recipes import Recipe, balanced, frozen_parts
 from phaselens.interpret.split import Samples
 from phaselens.physics.dataset import batches, phase_names
 
-_MAX_TRAINING = {"probability": 20_000, "configuration": 6000, "frames": 10**9}
+_MATCHED_SAMPLES = 2000
 
 
 @dataclass
@@ -35,8 +38,8 @@ class PreparedModel:
     notes: list[str] = field(default_factory=list)
 
     def votes(self, rows: np.ndarray) -> np.ndarray:
-        """The index of the phase that the model chooses for each row."""
-        return self.output.scores(self.samples.inputs, rows)[:, self.column].argmax(axis=1)
+        """The index of the phase that the model chooses for each row, or -1 if it is none."""
+        return pd.Index(self.column).get_indexer(self.output.votes(self.samples.inputs, rows))
 
     def decision(self, pair: tuple[int, int], rows: np.ndarray) -> np.ndarray:
         """The model's score for the pair's second phase over its first."""
@@ -47,6 +50,31 @@ class PreparedModel:
     def ask(self, pair: tuple[int, int], inputs: np.ndarray) -> np.ndarray:
         """The same score for new samples of the dataset's shape. 0 is the model's threshold."""
         return self.output.decision(inputs, self.column[pair[0]], self.column[pair[1]])
+
+    def accuracy(
+        self, level: float = 0.025, balanced: bool = False, pair: tuple[int, int] | None = None
+    ) -> Estimate:
+        """The share of right votes on the test rows, with ``level`` in each tail of the interval.
+
+        With ``balanced``, every phase counts the same. With ``pair``, only those two phases are
+        tested, by the sign of their decision value.
+        """
+        rows, label = self.test, self.samples.label
+        if pair is not None:
+            rows = rows[np.isin(label[rows], pair)]
+            decision, positive = self.decision(pair, rows), label[rows] == pair[1]
+            margins = np.where(positive, decision, -decision)
+            right = (
+                self.votes(rows) == label[rows]
+                if len(self.column) == len(self.output.classes) == 2
+                else (decision > 0) == positive
+            )
+        else:
+            scores, own = self.output.scores(self.samples.inputs, rows), np.array(self.column)
+            is_own = np.arange(scores.shape[1]) == own[label[rows], None]
+            margins = scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+            right = self.votes(rows) == label[rows]
+        return self.samples.accuracy(right, rows, margins, level, balanced)
 
     def sides(self, pair: tuple[int, int]) -> dict[str, str]:
         """The pair as the model names it."""
@@ -68,17 +96,17 @@ def train_copy(
     test: np.ndarray,
     labels: np.ndarray | None = None,
 ) -> PreparedModel:
-    """Train a copy of ``template``."""
-    output = Adapter(training.fit(template, samples, train, labels), example_inputs(samples, train))
-    return PreparedModel(
-        samples,
-        output,
-        [output.classes.index(name) for name in samples.phases],
-        train,
-        test,
-        template,
-        True,
-    )
+    """Train a copy of ``template``. Raises :class:`CannotRetrain` if that cannot be done."""
+    model, example = training.fit(template, samples, train, labels), example_inputs(samples, train)
+    if isinstance(model, Recipe):
+        output = Adapter(model.model_, example, model.feed)
+        names = phase_names([model.labels[phase] for phase in samples.phases])
+    else:
+        output, names = Adapter(model, example), np.array(samples.phases)
+    if not set(names) <= set(output.classes):
+        raise training.CannotRetrain("The model's copy has no class for one of the phases.")
+    column = [output.classes.index(name) for name in names]
+    return PreparedModel(samples, output, column, train, test, template, True)
 
 
 def prepare(
@@ -91,18 +119,20 @@ def prepare(
     max_training_samples: int | None,
     seed: int,
 ) -> PreparedModel:
-    """Train a model, or take a fitted one as it is."""
+    """Train a model, or take a fitted one as it is. The split depends on the seed alone."""
     rng = np.random.default_rng(seed)
     train, test = samples.split(samples.labelled, rng)
+    if isinstance(model, type):
+        raise TypeError(f"model must be an instance, such as {model.__name__}(), and not a class.")
     if model is not None and not isinstance(model, str) and _is_fitted(model):
         return _given(samples, model, classes, trained_on, train, test)
-    used = samples.at_most(train, max_training_samples or _MAX_TRAINING[samples.kind], rng)
+    used = samples.at_most(train, max_training_samples or samples.input.max_training_samples, rng)
     model = defaults.unfitted_model(model, samples, used, rng, seed)
-    notes = []
+    notes = list(samples.notes)
     if tune:
         some = samples.at_most(used, 3000, rng)
         best = defaults.tune_svm(
-            model, samples.flat(some), samples.label[some], samples.group[some]
+            balanced(model), samples.flat(some), samples.label[some], samples.group[some]
         ).best_params_
         model = clone(model).set_params(**best)
         chosen = ", ".join(
@@ -114,11 +144,14 @@ def prepare(
             f"The model was trained on {len(used):,} of the {len(train):,} training samples, and"
             " tested on all held-out ones."
         )
-    return replace(train_copy(model, samples, used, test), notes=notes)
+    prepared = train_copy(model, samples, used, test)
+    if not set(samples.phases) <= set(prepared.output.classes):
+        notes.append(f"The model was trained with classes of its own: {_matches(prepared)}.")
+    return replace(prepared, notes=notes, surely_unseen=not frozen_parts(model))
 
 
 def _is_fitted(model: Any) -> bool:
-    if not hasattr(model, "get_params"):
+    if not isinstance(model, BaseEstimator) or not hasattr(model, "fit"):
         return True
     try:
         check_is_fitted(model)
@@ -135,34 +168,27 @@ def _given(
     train: np.ndarray,
     test: np.ndarray,
 ) -> PreparedModel:
-    notes = []
-    if "amplitude" in samples.dataset and samples.dataset["amplitude"].dtype.kind != "c":
-        # Nothing in a model says which of the two it was fitted on, but it fails on the other.
-        choices = (samples, replace(samples, amplitudes=True))
-        samples = max(choices, key=lambda choice: _best_match(choice, model, train)[1])
-        notes.append(
-            f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as"
-            " it does best on them."
-        )
-    output = Adapter(model, example_inputs(samples, samples.labelled))
-    template = model if hasattr(model, "get_params") else None
-    prepared = PreparedModel(samples, output, [], train, test, template, notes=notes)
     if trained_on is not None:
         seen = _rows_of_groups(samples, trained_on)
-        prepared.test = np.setdiff1d(samples.labelled, seen)
-        prepared.train = np.intersect1d(samples.labelled, seen) if len(seen) else train
-        if len(set(samples.label[prepared.test])) < len(samples.phases):
+        test = samples.unseen(seen)
+        train = np.intersect1d(samples.labelled, seen) if len(seen) else train
+        if len(set(samples.label[test])) < len(samples.phases):
             raise ValueError("trained_on leaves no held-out samples of some phase.")
-    elif not _has_other_support_vectors(model, samples):
-        prepared.surely_unseen = False
+        if len(set(samples.label[train])) < len(samples.phases):
+            train = samples.split(samples.labelled, np.random.default_rng(0))[0]
+    samples, output, notes = _best_reading(samples, model, train)
+    # Groups that the dataset does not hold may just be misspelt.
+    vouched = trained_on is not None and (len(seen) > 0 or not np.size(trained_on))
+    unseen = vouched or _has_other_support_vectors(output, samples)
+    prepared = PreparedModel(samples, output, [], train, test, surely_unseen=unseen, notes=notes)
 
     names = output.classes if classes is None else list(phase_names(classes))
     if len(names) != len(output.classes) or (
         len(names) != len(samples.phases) and not set(samples.phases) <= set(names)
     ):
         raise ValueError(
-            f"The model has {len(output.classes)} classes {names}, but the data have the phases"
-            f" {samples.phases}."
+            f"The model has {len(output.classes)} classes {output.classes}, but the data have the"
+            f" phases {samples.phases}."
         )
     if set(samples.phases) <= set(names) and (output.named or classes is not None):
         prepared.column = [names.index(name) for name in samples.phases]
@@ -170,26 +196,69 @@ def _given(
         raise ValueError(f"classes={names} are not the dataset's phases {samples.phases}.")
     else:
         # Matched on the training side, so that the choice cannot flatter the test.
-        prepared.column = _best_match(samples, model, prepared.train)[0]
-        matches = ", ".join(
-            f"{names[column]} is {phase}"
-            for phase, column in zip(samples.phases, prepared.column, strict=True)
+        prepared.column = _best_match(samples, output, train)[0]
+        notes.append(
+            f"The model's outputs were matched to the phases by agreement: {_matches(prepared)}."
+            " Pass classes= to fix them."
         )
-        prepared.notes.append(
-            f"The model's outputs were matched to the phases by agreement: {matches}. Pass classes="
-            " to fix them."
-        )
+    if output.unit == "label":
+        notes.append("The model gives only a label. A score or a probability would show more.")
+    if isinstance(model, BaseEstimator) and hasattr(model, "classes_"):
+        labels = dict(zip(samples.phases, np.asarray(model.classes_)[prepared.column], strict=True))
+        # A copy stands in for the model, so it weights the classes as the model did.
+        prepared.template = model if is_cnn(model) else Recipe(model, labels, output.feed, False)
     return prepared
 
 
-def _best_match(samples: Samples, model: Any, rows: np.ndarray) -> tuple[list[int], float]:
+def _matches(prepared: PreparedModel) -> str:
+    pairs = zip(prepared.column, prepared.samples.phases, strict=True)
+    return ", ".join(f"{prepared.output.classes[column]} is {phase}" for column, phase in pairs)
+
+
+def _best_reading(
+    samples: Samples, model: Any, train: np.ndarray
+) -> tuple[Samples, Adapter, list[str]]:
+    """The input and the order of columns that a model was fitted on, and notes on the choice.
+
+    Nothing in a model says whether it took amplitudes, or in what order its unnamed columns were.
+    But it fails on the wrong ones.
+    """
+    signed = "amplitude" in samples.dataset and samples.dataset["amplitude"].dtype.kind != "c"
+    shape = samples.inputs.shape[1:]
+    feeds = table_feeds(model, shape, samples.columns) if takes_table(model) else [None]
+    readings = [
+        (each, Adapter(model, example_inputs(each, each.labelled), feed, each.phases))
+        for each in ([samples, samples.as_amplitudes()] if signed else [samples])
+        for feed in feeds
+    ]
+    best, notes = 0, list(samples.notes)
+    if len(readings) > 1:
+        right = np.array([_best_match(*reading, train)[1] for reading in readings])
+        error = np.sqrt((2 * right * (1 - right) + 0.01) / min(len(train), _MATCHED_SAMPLES))
+        # The likeliest order gives way only to one that does better by three standard errors.
+        unlikely = np.arange(len(readings)) % len(feeds) > 0
+        best = int(np.argmax(right - unlikely * 3 * error[0]))
+    samples, output = readings[best]
+    if signed:
+        notes.append(
+            f"The model was given the {'amplitudes' if samples.amplitudes else 'probabilities'}, as"
+            " it does best on them."
+        )
+    if best % len(feeds):
+        order = "as they are in the dataset" if output.feed.order is None else "sorted as text"
+        notes.append(f"The model was given the columns {order}, as it does best on that order.")
+    return samples, output, notes
+
+
+def _best_match(samples: Samples, output: Adapter, rows: np.ndarray) -> tuple[list[int], float]:
     """The model's class for each phase that agrees most with the labels, and that agreement."""
-    rows = samples.at_most(rows, 2000, np.random.default_rng(0))
-    scores = Adapter(model, example_inputs(samples, rows)).scores(samples.inputs, rows)
-    agreement = np.zeros((len(samples.phases), scores.shape[1]))
-    np.add.at(agreement, (samples.label[rows], scores.argmax(axis=1)), 1)
-    phases, columns = linear_sum_assignment(agreement, maximize=True)
-    return columns.tolist(), float(agreement[phases, columns].sum())
+    rows = samples.at_most(rows, _MATCHED_SAMPLES, np.random.default_rng(0))
+    chosen = output.votes(samples.inputs, rows)[:, None] == np.arange(len(output.classes))
+    truth = samples.label[rows] == np.arange(len(samples.phases))[:, None]
+    counts = truth.astype(float) @ chosen
+    # By shares, or a model that favours one class would be matched to the larger phase.
+    phases, columns = linear_sum_assignment(counts / truth.sum(axis=1)[:, None], maximize=True)
+    return columns.tolist(), float(counts[phases, columns].sum() / len(rows))
 
 
 def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:
@@ -200,20 +269,14 @@ def _rows_of_groups(samples: Samples, groups: ArrayLike) -> np.ndarray:
     return np.flatnonzero(pd.Index(phase_names(samples.dataset["group"])).isin(phase_names(groups)))
 
 
-def _has_other_support_vectors(model: Any, samples: Samples) -> bool:
+def _has_other_support_vectors(output: Adapter, samples: Samples) -> bool:
     """Whether an SVM's support vectors, being none of these, show that it learned elsewhere."""
-    vectors = getattr(model, "support_vectors_", None)
+    vectors = getattr(output.model, "support_vectors_", None)
     if not isinstance(vectors, np.ndarray) or not vectors.size:
         return False
     probe = np.random.default_rng(0).standard_normal(vectors.shape[1])
-    known = np.sort(
-        np.concatenate(
-            [
-                block.reshape(len(block), -1) @ probe
-                for block in batches(samples.inputs, samples.labelled)
-            ]
-        )
-    )
+    blocks = batches(samples.inputs, samples.labelled)
+    known = np.sort(np.concatenate([np.asarray(output.feed(block)) @ probe for block in blocks]))
     marks = vectors @ probe
     nearest = known[np.searchsorted(known, marks - 1e-6 * known.std()).clip(max=len(known) - 1)]
     return bool(np.mean(np.abs(nearest - marks) <= 1e-6 * known.std()) < 0.05)

@@ -1,75 +1,122 @@
 """Run a PyTorch module, ours or a user's, and leave it as it was."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from phaselens.interpret.models.feeding import in_batches
+from phaselens.interpret.models.training import CannotRetrain
+
+
+def plain_module(model: Any) -> nn.Module:
+    """The module inside a compiled or an exported one, whose layers can be watched."""
+    if isinstance(model, torch.export.ExportedProgram):
+        return model.module()
+    return getattr(model, "_orig_mod", model)
+
 
 def as_tensor(module: nn.Module, values: Any) -> torch.Tensor:
     """A copy of the values, with the module's type and on its device."""
-    like = next(module.parameters(), torch.zeros(0))
-    return torch.tensor(np.ascontiguousarray(values), dtype=like.dtype, device=like.device)
+    floats = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
+    like = next(floats, torch.zeros(0))
+    first = next(part for part in module.modules() if not any(True for _ in part.children()))
+    dtype = torch.long if isinstance(first, nn.Embedding) else like.dtype
+    return torch.tensor(np.ascontiguousarray(values), dtype=dtype, device=like.device)
 
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """Switch off dropout and batch statistics for a while."""
-    modes = [(part, part.training) for part in module.modules()]
-    module.eval()
+    """Switch off dropout and batch statistics for a while. Exported modules refuse ``eval``."""
+    training = [part for part in module.modules() if getattr(part, "training", False)]
+    for part in training:
+        part.training = False
     try:
         yield
     finally:
-        for part, mode in modes:
-            part.training = mode
+        for part in training:
+            part.training = True
+
+
+def class_scores(output: Any) -> torch.Tensor:
+    """The scores among what a module returns: its ``logits``, or the first of several things."""
+    if isinstance(output, Mapping):
+        return output["logits"] if "logits" in output else next(iter(output.values()))
+    return output[0] if isinstance(output, tuple | list) else output
 
 
 def forward(module: nn.Module, inputs: np.ndarray) -> np.ndarray:
     """The module's outputs, of shape (sample, output)."""
+    fixed = _fixed_batch_size(module)
+
+    def run(batch: np.ndarray) -> torch.Tensor:
+        # A batch of one loses its axis in a module that ends in squeeze().
+        scores = class_scores(module(as_tensor(module, batch)))
+        return scores.reshape(1, -1) if len(batch) == 1 else scores
+
     with evaluating(module), torch.no_grad():
-        parts = [
-            module(as_tensor(module, inputs[start : start + 128]))
-            for start in range(0, len(inputs), 128)
-        ]
-    outputs = torch.cat(parts).double().cpu().numpy()
-    if len(outputs) != len(inputs):
-        raise RuntimeError(f"The network returned {len(outputs)} rows for {len(inputs)} samples.")
-    return outputs.reshape(len(inputs), -1)
+        parts = in_batches(run, inputs, fixed or 128, exact=fixed is not None)
+    if (rows := sum(map(len, parts))) != len(inputs):
+        raise RuntimeError(f"The network returned {rows} rows for {len(inputs)} samples.")
+    # Apple's GPUs have no double precision, so the move comes first.
+    return torch.cat([part.reshape(len(part), -1) for part in parts]).cpu().double().numpy()
 
 
-def accepted_shape(module: nn.Module, example: np.ndarray) -> tuple[int, ...]:
-    """The shape in which a module takes one sample: as it is, with a channel axis, or flat."""
-    own, failure = example.shape[1:], None
-    # An odd batch size, so that no axis of the sample can pass for the batch.
-    probe = np.repeat(example[:1], 7, axis=0)
-    for shape in (own, (1, *own), (int(np.prod(own)),)):
-        try:
-            if forward(module, probe.reshape(7, *shape)).shape[1] <= 10:
-                return shape
-        except (RuntimeError, ValueError) as error:
-            failure = failure or error
-    raise ValueError(
-        f"The network does not turn samples of shape {own} into class scores: {failure}"
-    )
+def _fixed_batch_size(module: nn.Module) -> int | None:
+    """A module that was exported without a dynamic batch axis takes one size only."""
+    if not isinstance(module, torch.fx.GraphModule):
+        return None
+    example = module.graph.find_nodes(op="placeholder")[0].meta.get("val")
+    return example.shape[0] if example is not None and isinstance(example.shape[0], int) else None
 
 
-def in_double(module: nn.Module) -> nn.Module:
-    """A copy in double precision, whose probabilities saturate much later."""
-    return copy.deepcopy(module).cpu().double()
+def copied(module: nn.Module) -> nn.Module:
+    """A deep copy. ``deepcopy`` alone refuses the weights that ``weight_norm`` derives."""
+    derived = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+    return copy.deepcopy(module, derived)
+
+
+def in_double(module: nn.Module, example: np.ndarray) -> nn.Module:
+    """A copy in double precision, whose probabilities saturate much later, if one can run."""
+    try:
+        precise = copied(module).cpu().double()
+        forward(precise, example)
+    except (RuntimeError, TypeError):  # it casts its input, or holds something that has no copy
+        return module
+    return precise
 
 
 def with_random_weights(module: nn.Module, seed: int) -> nn.Module:
-    """An untrained copy."""
-    fresh = copy.deepcopy(module).cpu()
-    with torch.random.fork_rng(devices=[]):
+    """An untrained copy. Raises :class:`CannotRetrain` if there can be none."""
+    trained = plain_module(module)
+    try:
+        fresh = copied(trained).cpu()
+    except (RuntimeError, TypeError) as error:
+        raise CannotRetrain(f"The network cannot be copied: {error}") from error
+    if not any(True for _ in fresh.parameters()):
+        raise CannotRetrain("The network has no parameters to draw afresh.")
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
         for part in fresh.modules():
             if hasattr(part, "reset_parameters"):
                 part.reset_parameters()
+        # Scripted layers, bare parameters and parametrizations are not reached by that.
+        for new, old in zip(fresh.parameters(), trained.parameters(), strict=True):
+            if new.is_floating_point() and torch.equal(new, old.cpu()):
+                new.normal_(std=float(old.float().square().mean().sqrt()))
+        for name, buffer in fresh.named_buffers():
+            if name.endswith(("running_mean", "running_var")):
+                buffer.fill_(name.endswith("var"))
     return fresh
 
 
@@ -98,12 +145,13 @@ def layer_output(module: nn.Module, layer: nn.Module, inputs: np.ndarray) -> np.
     # The copy is safe from an in-place activation that follows.
     with layer.register_forward_hook(lambda _, __, output: seen.append(output.clone())):
         forward(module, inputs)
-    outputs = torch.cat(seen).cpu().numpy()
+    outputs = torch.cat(seen).cpu()
+    outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
     if len(outputs) != len(inputs):
         raise ValueError(
             "This layer runs more than once per sample, so its channels are ambiguous."
         )
-    return outputs
+    return outputs.numpy()
 
 
 def forward_from(
@@ -117,7 +165,7 @@ def forward_from(
     def swap(_: object, __: object, output: torch.Tensor) -> torch.Tensor:
         nonlocal remaining
         part, remaining = remaining[: len(output)], remaining[len(output) :]
-        return as_tensor(module, part)
+        return torch.tensor(part).to(output)
 
     with layer.register_forward_hook(swap):
         return forward(module, inputs)

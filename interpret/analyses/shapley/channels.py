@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from phaselens.interpret.analyses.shapley.values import shap_values
 from phaselens.interpret.analyses.weights.form import choose_pair
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation
-from phaselens.interpret.models.adapter import Adapter
+from phaselens.interpret.models.adapter import adapted
 
 _MIN_CORRELATION = 0.3
 
@@ -41,15 +41,15 @@ def hidden_channels(
     from phaselens.interpret.models import torch_modules
 
     references, truth = np.asarray(background), np.asarray(in_positive_phase, dtype=bool)
-    output = Adapter(model, references)
+    output = adapted(model, references)
     if output.network is None or not (layers := torch_modules.convolutions(output.network)):
         raise ValueError("The model is not a PyTorch network with a convolution layer.")
-    inputs = np.asarray(X).reshape(-1, *output.shape)
+    inputs = output.feed(np.asarray(X))
     pair = choose_pair(output.classes, negative, positive)
     groups = np.arange(len(inputs)) if groups is None else np.asarray(groups)
     table = pd.DataFrame(observables)
     bootstrap, everyone = Bootstrap(groups, np.random.default_rng(seed)), np.ones(len(inputs))
-    correct = (output.decision(inputs, *pair) > 0) == truth
+    correct = (output.decision(np.asarray(X), *pair) > 0) == truth
     some = np.asarray(X)[:: -(-len(inputs) // explained)]
 
     def ranks_within(values: np.ndarray) -> np.ndarray:
@@ -61,19 +61,15 @@ def hidden_channels(
     records = []
     for name, layer in layers.items():
         shares = shap_values(
-            model, some, references, layer=name, positive=positive, negative=negative, seed=seed
+            output, some, references, layer=name, positive=positive, negative=negative, seed=seed
         )
         maps = torch_modules.layer_output(output.network, layer, inputs)
-        resting = torch_modules.layer_output(
-            output.network, layer, references.reshape(-1, *output.shape)
-        )
+        resting = torch_modules.layer_output(output.network, layer, output.feed(references))
         for channel in range(maps.shape[1]):
             own = maps[:, channel].copy()
             # The mean of the positive part, so that the next layer gets its usual average input.
             maps[:, channel] = resting[:, channel].clip(min=0).mean()
-            scores = output.from_raw(
-                torch_modules.forward_from(output.network, layer, inputs, maps)
-            )
+            scores = output.scale(torch_modules.forward_from(output.network, layer, inputs, maps))
             maps[:, channel] = own
             lost = correct.astype(float) - ((scores[:, pair[1]] > scores[:, pair[0]]) == truth)
             activity = own.clip(min=0).reshape(len(own), -1).mean(axis=1)

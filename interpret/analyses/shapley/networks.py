@@ -1,6 +1,5 @@
 """Attributions that need to look inside a PyTorch network."""
 
-import copy
 import warnings
 from collections.abc import Callable
 
@@ -12,6 +11,7 @@ from torch import nn
 from phaselens.interpret.analyses.shapley.games import Game, own_random_state
 from phaselens.interpret.models import torch_modules
 from phaselens.interpret.models.adapter import Adapter
+from phaselens.interpret.models.scales import Probabilities
 
 Contrast = Callable[[np.ndarray], np.ndarray]  # from the network's raw outputs to one number each
 
@@ -19,36 +19,25 @@ Contrast = Callable[[np.ndarray], np.ndarray]  # from the network's raw outputs 
 def first_layer_game(
     network: nn.Sequential, contrast: Contrast, inputs: np.ndarray, background: np.ndarray
 ) -> Game:
-    """The game of our CNN's input channels, without repeating its first convolution.
+    """The game of our CNN's input channels, without repeating its first layer.
 
-    That layer is linear, so a coalition's activations are a sum over its members.
+    That layer is a sum over the input channels, so a coalition's is a sum over its members.
     """
-    convolution, rest = network.conv1, network[2:]
-    channels = convolution.in_channels
-    # One group per input channel keeps each channel's contribution apart.
-    kernels = convolution.weight.transpose(0, 1).reshape(-1, 1, 3, 3)
-    padding = "circular" if convolution.padding_mode == "circular" else "constant"
+    first, rest = network[1], network[2:]
 
     @torch.no_grad()
     def game(coalitions: np.ndarray) -> np.ndarray:
         members = torch_modules.as_tensor(network, coalitions)
         absent = network.standardise(torch_modules.as_tensor(network, background[None]))
-        empty = convolution(absent).permute(0, 2, 3, 1)
+        empty, without = first(absent).permute(0, 2, 3, 1), first.contributions(absent)
         outputs = []
         for sample in inputs:
-            change = network.standardise(torch_modules.as_tensor(network, sample[None])) - absent
-            parts = nn.functional.conv2d(
-                nn.functional.pad(change, (1,) * 4, padding), kernels, groups=channels
-            )
-            parts = (
-                parts.reshape(channels, -1, *sample.shape[1:])
-                .permute(0, 2, 3, 1)
-                .reshape(channels, -1)
-            )
+            present = network.standardise(torch_modules.as_tensor(network, sample[None]))
+            parts = (first.contributions(present) - without).flatten(1)
             activations = torch.addmm(empty.reshape(1, -1), members, parts).view(
                 -1, *empty.shape[1:]
             )
-            outputs.append(contrast(rest(activations.permute(0, 3, 1, 2)).double().cpu().numpy()))
+            outputs.append(contrast(rest(activations.permute(0, 3, 1, 2)).cpu().double().numpy()))
         return np.column_stack(outputs)
 
     return game
@@ -87,14 +76,12 @@ class _Difference(nn.Module):
 
     def __init__(self, output: Adapter, negative: int, positive: int) -> None:
         super().__init__()
-        self.inner, self.pair, self.logarithm = (
-            output.network,
-            (negative, positive),
-            output.from_probabilities,
-        )
+        self.inner, self.feed, self.pair = output.network, output.feed, (negative, positive)
+        self.logarithm = isinstance(output.scale, Probabilities)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        raw = self.inner(inputs.clone()).reshape(len(inputs), -1)
+        raw = torch_modules.class_scores(self.inner(self.feed(inputs.clone())))
+        raw = raw.reshape(len(inputs), -1)
         if self.logarithm:
             raw = raw.log() if raw.shape[1] > 1 else raw.logit()
         if raw.shape[1] == 1:
@@ -132,7 +119,7 @@ def pixel_values(
             results = []
             for background, gap in zip(backgrounds, gaps, strict=True):
                 # It leaves its hooks behind when it fails, so it gets a copy. We check the sum.
-                explainer = shap.DeepExplainer(copy.deepcopy(network), background)
+                explainer = shap.DeepExplainer(torch_modules.copied(network), background)
                 values = flat(explainer.shap_values(samples, check_additivity=False))
                 if np.abs(values.sum(axis=1) - gap).max() > 1e-3 * np.abs(gaps).max():
                     break

@@ -10,7 +10,8 @@ import xarray as xr
 
 from phaselens.interpret.analyses.shapley.games import Game, play
 from phaselens.interpret.analyses.weights.form import QuadraticForm, choose_pair, quadratic_form
-from phaselens.interpret.models.adapter import Adapter, is_cnn
+from phaselens.interpret.models.adapter import Adapter, adapted
+from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
 from phaselens.interpret.models.svm.kernels import row_blocks
 from phaselens.physics.dataset import require_finite
 
@@ -76,7 +77,8 @@ def shap_values(
         )
     require_finite(inputs, "X")
     require_finite(references, "the background")
-    output = Adapter(model, np.concatenate([references[:200], inputs[:200]]))
+    output = adapted(model, np.concatenate([references[:200], inputs[:200]]), X)
+    model = output.model
     pair = choose_pair(output.classes, negative, positive)
     names, owner = _players(players, inputs.shape[1:])
     membership = scipy.sparse.csr_array(
@@ -87,10 +89,11 @@ def shap_values(
     if (layer is not None or sum_pixels) and output.network is None:
         raise ValueError("layer and sum_pixels need a PyTorch network.")
     form = None
-    with suppress(ValueError):
-        form = quadratic_form(
-            model, negative=output.classes[pair[0]], positive=output.classes[pair[1]]
-        )
+    if output.feed.order is None:
+        with suppress(ValueError):
+            form = quadratic_form(
+                model, negative=output.classes[pair[0]], positive=output.classes[pair[1]]
+            )
 
     weights = np.array([len(part) for part in parts]) / len(references)
     if form is not None:
@@ -98,13 +101,9 @@ def shap_values(
         draws = [values @ membership for values in _closed_form(form, inputs, parts)]
     else:
         final, baseline = output.decision(inputs, *pair), output.decision(references, *pair).mean()
-        inputs, references = (
-            array.reshape(len(array), *output.shape) for array in (inputs, references)
-        )
         if sum_pixels:
             from phaselens.interpret.analyses.shapley.networks import pixel_values
 
-            parts = [part.reshape(-1, *output.shape) for part in parts]
             draws, method = pixel_values(
                 output, pair, inputs, parts, lambda values: values @ membership, seed
             )
@@ -174,7 +173,7 @@ def _games(
     """The players' names, and a function from a background sample to the game against it."""
 
     def contrast(raw: np.ndarray) -> np.ndarray:
-        scores = output.from_raw(raw)
+        scores = output.scale(raw)
         return scores[:, pair[1]] - scores[:, pair[0]]
 
     if layer is not None:
@@ -182,11 +181,13 @@ def _games(
         from phaselens.interpret.models import torch_modules
 
         part = torch_modules.named_layer(output.network, layer)
-        channels = torch_modules.layer_output(output.network, part, inputs[:1]).shape[1]
+        fed = output.feed(inputs)
+        channels = torch_modules.layer_output(output.network, part, fed[:1]).shape[1]
         return list(range(channels)), lambda absent: hidden_game(
-            output.network, part, contrast, inputs, absent
+            output.network, part, contrast, fed, output.feed(absent[None])[0]
         )
-    if is_cnn(output.model) and np.array_equal(owner, _players("channel", inputs.shape[1:])[1]):
+    on_frames = isinstance(output.model, CNNClassifier | CNNRegressor)
+    if on_frames and np.array_equal(owner, _players("channel", inputs.shape[1:])[1]):
         from phaselens.interpret.analyses.shapley.networks import first_layer_game
 
         return names, lambda absent: first_layer_game(output.network, contrast, inputs, absent)

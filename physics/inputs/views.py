@@ -1,0 +1,39 @@
+"""Two plain views of samples of any kind, by which to tell whether they are independent."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from phaselens.physics.inputs.base import InputKind
+from phaselens.physics.inputs.frames import Frames
+from phaselens.physics.inputs.snapshots import Snapshots
+from phaselens.physics.inputs.states import States
+
+
+def on_cells(kind: InputKind, samples: Any) -> np.ndarray:
+    """Floats of shape (sample, ..., channel), with one axis for each direction of the lattice."""
+    array = np.asarray(samples)
+    if isinstance(kind, Frames):
+        return np.moveaxis(array, 1, -1).astype(float, order="C")
+    if not isinstance(kind, Snapshots):
+        return array.reshape(len(array), -1, 1).astype(float)
+    field, lattice = kind.field(array).astype(float), kind.lattice
+    if not lattice.is_crystal:
+        return field
+    return lattice.on_grid(field).reshape(len(field), *lattice.grid[:-1], -1)
+
+
+def spectrum(kind: InputKind, samples: Any) -> np.ndarray:
+    """Positive numbers for each sample, which its symmetries only put in another order.
+
+    On a lattice they are the Fourier amplitudes, with the channels added in quadrature. So moving,
+    turning or flipping a sample, rotating its spins and renaming its colours all leave them alone.
+    """
+    field = on_cells(kind, samples)
+    if isinstance(kind, States):
+        return np.sqrt(np.abs(field[..., 0]))
+    axes = tuple(range(1, field.ndim - 1))
+    modes = scipy.fft.fftn(field - field.mean(axis=axes, keepdims=True), axes=axes)
+    power = np.einsum("...k,...k", *[modes.view(float)] * 2)
+    return np.sqrt(power.reshape(len(field), -1)).round(9)
