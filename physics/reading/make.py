@@ -1,7 +1,6 @@
 """Build a dataset from arrays in memory."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,9 +21,15 @@ from phaselens.physics.dataset import (
 from phaselens.physics.reading import kinds
 from phaselens.physics.reading.names import option
 from phaselens.physics.reading.orientation import orientation, samples_first
-from phaselens.physics.reading.snapshots import snapshot_variables
+from phaselens.physics.reading.snapshots import (
+    LatticeLike,
+    lattice_sites,
+    parse_lattice,
+    snapshot_variables,
+)
 from phaselens.physics.reading.states import state_variables
 from phaselens.physics.reading.windows import Windows, label_by_windows
+from phaselens.physics.sites.recognition import is_one_hot
 
 MAX_FEATURES = 2**22
 _RESERVED = {
@@ -51,8 +56,9 @@ def make_dataset(
     windows: Windows | None = None,
     kind: str | None = None,
     samples: str | None = None,
-    lattice: str | Sequence[int] | None = None,
-    periodic: bool = True,
+    lattice: LatticeLike = None,
+    periodic: bool | Sequence[bool] | None = None,
+    site_type: str | None = None,
     basis: Any = None,
     sites: int | None = None,
     slices: int | None = None,
@@ -88,7 +94,7 @@ def make_dataset(
     >>> data.configuration.shape, data.phase.values.tolist()
     ((3, 4, 4), ['cold', '', 'hot'])
     """
-    array, shape = _numeric(inputs), lattice_extent(lattice)
+    array, shape = _numeric(inputs), parse_lattice(lattice)[1]
     if kind is not None and kind not in kinds.KINDS:
         raise ValueError(f"kind must be one of {', '.join(kinds.KINDS)}, not {kind!r}.")
     given = {"labels": labels, "groups": groups} | dict(parameters or {}) | dict(observables or {})
@@ -97,7 +103,7 @@ def make_dataset(
     }
     count = next(map(len, columns.values()), None)
     size = getattr(basis, "Ns", None) or (
-        math.prod(shape) if shape else None if basis is None else len(basis)
+        lattice_sites(lattice) if shape else None if basis is None else len(basis)
     )
     array = samples_first(array, samples or orientation([array], count, size))
     for name, values in columns.items():
@@ -111,6 +117,11 @@ def make_dataset(
         )
     require_finite(array, "the data")
 
+    if kind is None and (
+        site_type
+        or (array.ndim > 2 and any(is_one_hot(a) for a in (array, np.moveaxis(array, 1, -1))))
+    ):
+        kind = "snapshots"
     if kind is None and (basis is not None or sites):
         kind = next(iter(kinds.normalisations(kinds.probe(array))), None)
     notes = []
@@ -125,9 +136,9 @@ def make_dataset(
             array.reshape(len(array), -1), kind, basis, sites, attrs
         )
     else:
-        attrs["boundary"] = "periodic" if periodic else "open"
+        attrs["boundary"] = "open" if periodic is False else "periodic"
         variables, layout = (
-            snapshot_variables(array, shape, attrs)
+            snapshot_variables(array, lattice, attrs, periodic, site_type)
             if kind == "snapshots"
             else (_frames(array, kind, shape, slices, notes), {})
         )
@@ -147,22 +158,6 @@ def make_dataset(
     return build_dataset(
         variables, attrs, parameters=[renamed[name] for name in parameters or {}], **layout
     )
-
-
-def lattice_extent(lattice: str | Sequence[int] | None) -> tuple[int, ...] | None:
-    """A lattice's shape, from "8x8" or from whole numbers."""
-    if lattice is None:
-        return None
-    parts = (
-        re.split("[x×,]", lattice.lower()) if isinstance(lattice, str) else np.atleast_1d(lattice)
-    )
-    if not 1 <= len(parts) <= 3 or not all(
-        str(part).strip().isdecimal() and int(part) for part in parts
-    ):
-        raise ValueError(
-            f"The lattice must be one to three whole numbers, such as 8x8, not {lattice!r}."
-        )
-    return tuple(map(int, parts))
 
 
 def per_sample(name: str, values: Any) -> np.ndarray:

@@ -14,13 +14,7 @@ from phaselens.physics.dataset import INPUTS, Columns, phase_names
 from phaselens.physics.files import open_dataset
 from phaselens.physics.reading import names
 from phaselens.physics.reading.folders import data_files, grouped_by_file, stored_columns
-from phaselens.physics.reading.make import (
-    group_column,
-    lattice_extent,
-    make_dataset,
-    per_sample,
-    tidy_labels,
-)
+from phaselens.physics.reading.make import group_column, make_dataset, per_sample, tidy_labels
 from phaselens.physics.reading.names import first_of, listed
 from phaselens.physics.reading.orientation import orientation, samples_first
 from phaselens.physics.reading.roles import (
@@ -31,6 +25,7 @@ from phaselens.physics.reading.roles import (
     required_column,
     sort_columns,
 )
+from phaselens.physics.reading.snapshots import LatticeLike, lattice_sites
 from phaselens.physics.reading.sources import Source, has_named_dimensions, read_source
 from phaselens.physics.reading.windows import Windows, label_by_windows, window_parameters
 from phaselens.physics.runs.store import is_store
@@ -45,7 +40,7 @@ def read_data(
     parameters: Sequence[str | int] = (),
     features: str | None = None,
     samples: str | None = None,
-    lattice: str | Sequence[int] | None = None,
+    lattice: LatticeLike = None,
     labelled: bool = True,
     **options: Any,
 ) -> xr.Dataset:
@@ -76,7 +71,10 @@ def read_data(
     taken = [
         str(name) for name in (None if label_file else label, group, *wanted) if name is not None
     ]
-    reshaped = any(value is not None for value in (features, samples, lattice, options.get("kind")))
+    reshaped = any(
+        value is not None
+        for value in (features, samples, lattice, options.get("kind"), options.get("site_type"))
+    )
     if is_store(path) or has_named_dimensions(path):
         dataset = open_dataset(path)
         if not reshaped and any(
@@ -89,7 +87,7 @@ def read_data(
     files = data_files(path, label == "folder", label_file)
     sources = [read_source(file, features, taken) for file in files]
     extra = label_columns(label_file) if label_file else {}
-    shape = lattice_extent(lattice)
+    shape = (sites,) if (sites := lattice_sites(lattice)) else None
     samples = samples or sources[0].samples or _orientation(sources, files, extra, taken, shape)
     parts = [samples_first(source.inputs, samples) for source in sources]
     for file, part in zip(files, parts, strict=True):
@@ -142,7 +140,7 @@ def read_data(
         observables=observables,
         windows=windows,
         samples="rows",
-        lattice=shape,
+        lattice=lattice,
         **options,
     )
     dataset.attrs |= {"source": path.name, "notes": notes + dataset.attrs["notes"]}

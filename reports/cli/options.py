@@ -123,7 +123,15 @@ data_options = stacked(
     click.option(
         "--samples", type=click.Choice(["rows", "columns", "files"]), help="What holds one sample."
     ),
-    click.option("--lattice", metavar="8x8", help="The shape of a flat snapshot."),
+    click.option(
+        "--lattice",
+        help="A name such as triangular, honeycomb or kagome, a size such as 8x8, or both.",
+    ),
+    click.option(
+        "--site-type",
+        type=click.Choice(["ising", "occupation", "potts", "angle", "vector", "link", "field"]),
+        help="What each site holds.",
+    ),
     click.option("--periodic/--open", default=True, help="The lattice's boundary."),
     click.option("--slices", type=int, help="Compress world lines to this many differences."),
     click.option(
