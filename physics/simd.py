@@ -1,89 +1,191 @@
-"""Processor instructions that numba does not offer: eight doubles in one value, and prefetching.
+"""Processor instructions that numba does not offer: many doubles in one value, and prefetching.
 
-LLVM splits the vectors to fit whatever processor it compiles for.
+A value of ``width`` lanes takes +, -, * and /, and a plain number stands for itself in every
+lane. LLVM splits it into the registers of whatever processor it compiles for, and reorders no
+arithmetic, so two loops with the same operations give the same bits.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_LANES = ir.VectorType(ir.IntType(32), WIDTH)
-
-
-class _VectorType(types.Type):
-    pass
+_DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(32)
 
 
-_vector = _VectorType("float64x8")
+class _Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"float64x{width}")
 
 
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """Zeros that start on a cache line, since a load that straddles two costs twice as much."""
+    memory = np.zeros(rows * columns + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """``array[start:start + 8]`` of a contiguous array, unchecked."""
+def _shuffle(builder: Any, value: Any, order: Any) -> Any:
+    return builder.shuffle_vector(value, value, ir.VectorType(_INDEX, len(order))(list(order)))
+
+
+def _spread(builder: Any, value: Any, width: int) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return value
+    first = builder.insert_element(ir.VectorType(_DOUBLE, 1)(ir.Undefined), value, _INDEX(0))
+    return _shuffle(builder, first, [0] * width)
+
+
+def _lane_wise(arguments: tuple[Any, ...], build: Callable[..., Any]) -> Any:
+    """An intrinsic's signature and code, given how to build it from whole vectors."""
+    lanes = next(kind for kind in arguments if isinstance(kind, _Lanes))
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return build(builder, *(_spread(builder, value, lanes.width) for value in values))
+
+    return lanes(*(lanes if kind == lanes else types.float64 for kind in arguments)), emit
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    name = f"llvm.{name}.v{kind.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lane_wise((a, b), lambda builder, *pair: getattr(builder, instruction)(*pair))
+
+    @overload(operation)
+    def _(a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        if isinstance(a, _Lanes) or isinstance(b, _Lanes):
+            return lambda a, b: apply(a, b)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """``array.flat[start:start + width]`` of a contiguous array, unchecked."""
+    kind = ir.VectorType(_DOUBLE, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
+        return builder.load(_address(context, builder, signature, args, kind), align=8)
 
-    return _vector(array, types.intp), emit
+    return _Lanes(width.literal_value)(array, types.intp, width), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """``array[start:start + 8] = value``, unchecked."""
+    """The reverse of :func:`load`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=8)
 
-    return types.void(array, types.intp, _vector), emit
-
-
-@intrinsic
-def add(_: Any, a: Any, b: Any) -> Any:
-    """Lane-wise sum."""
-    return _vector(_vector, _vector), lambda _, builder, __, args: builder.fadd(*args)
-
-
-@intrinsic
-def multiply(_: Any, a: Any, b: Any) -> Any:
-    """Lane-wise product."""
-    return _vector(_vector, _vector), lambda _, builder, __, args: builder.fmul(*args)
-
-
-@intrinsic
-def broadcast(_: Any, number: Any) -> Any:
-    """The same number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _LANES([0] * WIDTH))
-
-    return _vector(types.float64), emit
+    return types.void(array, types.intp, value), emit
 
 
 @intrinsic(prefer_literal=True)
-def flip(_: Any, value: Any, mask: Any) -> Any:
-    """Lane ``i`` takes lane ``i ^ mask``, for a constant mask."""
+def full(_: Any, width: Any, number: Any) -> Any:
+    """The same number in every lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        order = _LANES([lane ^ mask.literal_value for lane in range(WIDTH)])
-        return builder.shuffle_vector(args[0], args[0], order)
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return _spread(builder, args[1], width.literal_value)
 
-    return _vector(_vector, mask), emit
+    return _Lanes(width.literal_value)(width, types.float64), emit
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``, in one instruction where there is one."""
+    return _lane_wise((a, b, c), lambda builder, *values: _call(builder, "fmuladd", *values))
+
+
+@intrinsic
+def magnitude(_: Any, a: Any) -> Any:
+    """Lane-wise ``abs``."""
+    return _lane_wise((a,), lambda builder, value: _call(builder, "fabs", value))
+
+
+@intrinsic
+def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``np.where(a > b, then, otherwise)``."""
+
+    def build(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _lane_wise((a, b, then, otherwise), build)
+
+
+@intrinsic
+def where_opposite(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``np.where(np.signbit(a) != np.signbit(b), then, otherwise)``."""
+
+    def build(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), a.type.count)
+        differences = builder.xor(builder.bitcast(a, bits), builder.bitcast(b, bits))
+        return builder.select(builder.icmp_signed("<", differences, bits(None)), then, otherwise)
+
+    return _lane_wise((a, b, then, otherwise), build)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        (sums,) = args
+        while half := sums.type.count // 2:
+            halves = (_shuffle(builder, sums, range(start, start + half)) for start in (0, half))
+            sums = builder.fadd(*halves)
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float64(value), emit
+
+
+@intrinsic
+def reverse(_: Any, value: Any) -> Any:
+    """The lanes from last to first."""
+    return _lane_wise((value,), lambda builder, x: _shuffle(builder, x, range(value.width)[::-1]))
+
+
+@intrinsic
+def sum_of_flips(_: Any, value: Any) -> Any:
+    """Lane i gets the sum of all lanes whose number differs from i in one bit."""
+
+    def build(builder: Any, lanes: Any) -> Any:
+        sums, *others = (
+            _shuffle(builder, lanes, [lane ^ (1 << bit) for lane in range(value.width)])
+            for bit in range(value.width.bit_length() - 1)
+        )
+        for other in others:
+            sums = builder.fadd(sums, other)
+        return sums
+
+    return _lane_wise((value,), build)
 
 
 @intrinsic
@@ -91,11 +193,10 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for ``array[index]`` to be brought into the cache. Harmless outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, flag = _address(context, builder, signature, args), ir.IntType(32)
-        address = builder.bitcast(address, ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
         function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         # For reading, into the nearest cache, as data.
-        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
 
     return types.void(array, index), emit

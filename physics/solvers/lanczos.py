@@ -5,133 +5,158 @@ have converged. The second repeats it bit for bit and adds up the eigenvectors.
 """
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
 from scipy.sparse.linalg import LinearOperator
 
+from phaselens.physics import simd
 from phaselens.physics.compiled import compiled
 from phaselens.physics.solvers import ritz
 from phaselens.physics.solvers.levels import ConvergenceError, Levels, target_energies
-from phaselens.physics.solvers.operators import Operator, dimension, element_type, multiply_subtract
+from phaselens.physics.solvers.operators import (
+    WIDTH,
+    Operator,
+    SpinFlips,
+    dimension,
+    element_type,
+    recur,
+    subtract,
+)
 
 _STEPS_PER_LEVEL = 60  # disordered chains need 2 to 6
-_BLOCK = 24  # Lanczos vectors per matrix product in the second pass
-
-
-@compiled(fastmath=True)
-def _orthonormalise(vector: np.ndarray, image: np.ndarray) -> tuple[float, float]:
-    alpha = 0.0
-    for i in range(len(vector)):
-        alpha += (np.conj(vector[i]) * image[i]).real
-    square = 0.0
-    for i in range(len(vector)):
-        image[i] -= alpha * vector[i]
-        square += (np.conj(image[i]) * image[i]).real
-    if square == 0:
-        # The Krylov space is exhausted: carry on from a vector the size of a rounding error.
-        for i in range(len(vector)):
-            image[i] = (1e-17 * abs(alpha) + 1e-100) * np.cos(i)
-            square += (np.conj(image[i]) * image[i]).real
-    beta = np.sqrt(square)
-    inverse = 1 / beta
-    for i in range(len(vector)):
-        image[i] *= inverse
-    return alpha, beta
+_MAX_RING = 24  # Lanczos vectors that the second pass adds up at a time
 
 
 @compiled()
 def _advance(
     operator: Operator,
-    pair: np.ndarray,
+    ring: np.ndarray,
+    n: int,
     alpha: np.ndarray,
-    beta: np.ndarray,
+    norms: np.ndarray,
     first: int,
-    kept: np.ndarray,
+    stop: int,
+    known: bool,
 ) -> None:
-    """Fill ``alpha`` and ``beta`` from step ``first``. The rows of ``kept`` get the vectors."""
-    for step in range(first, len(alpha)):
-        vector, image = pair[step % 2], pair[1 - step % 2]
-        if len(kept):
-            _copy(vector, kept[step - first])
-        multiply_subtract(operator, vector, image, beta[step - 1] if step else 0.0)
-        alpha[step], beta[step] = _orthonormalise(vector, image)
+    """Steps ``first`` to ``stop``. Vector k is ``ring[k % len(ring)] / norms[k]``.
+
+    Where the coefficients are ``known`` from the first pass, a step reads the vectors only once.
+    """
+    for step in range(first, stop):
+        previous, vector = ring[(step - 1) % len(ring)], ring[step % len(ring)]
+        image, scale = ring[(step + 1) % len(ring)], 1 / norms[step]
+        back = norms[step] / norms[step - 1] if step else 0.0
+        repeat = known and norms[step + 1] > 1e-12 * abs(alpha[step]) + 1e-90
+        shift = alpha[step] * scale if repeat else 0.0
+        overlap = recur(operator, vector, previous, image, (scale, back, shift))
+        if repeat:
+            continue
+        alpha[step] = overlap * scale
+        square = subtract(vector, alpha[step] * scale, image)[1]
+        if square == 0:
+            # The Krylov space is exhausted: carry on from a vector the size of a rounding error.
+            for i in range(n):
+                image[i] = (1e-17 * abs(alpha[step]) + 1e-100) * np.cos(i)
+                square += image[i] ** 2
+        norms[step + 1] = np.sqrt(square)
 
 
 @compiled()
-def _copy(source: np.ndarray, destination: np.ndarray) -> None:
-    for i in range(len(source)):
-        destination[i] = source[i]
+def _accumulate(ring: np.ndarray, weights: np.ndarray, first: int, vectors: np.ndarray) -> None:
+    """``vectors += weights[:, first:first + len(ring)] @ ring``, in pieces that stay in cache."""
+    length = ring.shape[1]
+    for start in range(0, length, WIDTH):
+        # Two rows at a time share their loads; there is an even number.
+        for row in range(0, len(vectors), 2):
+            place = row * length + start
+            upper = simd.load(vectors, place, WIDTH)
+            lower = simd.load(vectors, place + length, WIDTH)
+            for k in range(len(ring)):
+                own = simd.load(ring, k * length + start, WIDTH)
+                upper = simd.multiply_add(own, weights[row, first + k], upper)
+                lower = simd.multiply_add(own, weights[row + 1, first + k], lower)
+            simd.store(vectors, place, upper)
+            simd.store(vectors, place + length, lower)
 
 
 class _Recurrence:
     """The three-term recurrence from a seeded random start."""
 
     def __init__(self, operator: Operator, seed: int) -> None:
-        n = dimension(operator)
+        self.n, self.kind = dimension(operator), element_type(operator)
+        self.doubles = self.n * self.kind.itemsize // 8
+        if isinstance(operator, SpinFlips):
+            (diagonal,) = simd.aligned_zeros(1, self.n)
+            diagonal[:] = operator.diagonal
+            operator = operator._replace(diagonal=diagonal)
         self.operator = operator
-        self.steps = 0
-        self.alpha, self.beta = np.empty((2, _STEPS_PER_LEVEL * n + 2000))
-        # Vector loads that straddle cache lines cost twice as much.
-        memory = np.zeros(2 * n + 8, element_type(operator))
-        skip = -memory.ctypes.data % 64 // memory.itemsize
-        self.pair = memory[skip : skip + 2 * n].reshape(2, n)
-        start = np.random.default_rng(seed).standard_normal(n)
-        self.pair[0] = start / np.linalg.norm(start)
+        self._run = _advance.py_func if isinstance(operator, LinearOperator) else _advance
+        start = np.random.default_rng(seed).standard_normal(self.n)
+        self.start = start / np.linalg.norm(start)
+        self.alpha, self.norms = np.empty((2, _STEPS_PER_LEVEL * self.n + 2000))
+        self.steps, self.norms[0], self.pair = 0, 1.0, self._ring(2)
 
-    def advance(self, steps: int, kept: np.ndarray | None = None) -> None:
+    def _zeros(self, rows: int) -> np.ndarray:
+        # An odd number of pieces, so that the rows do not compete for the same cache lines.
+        return simd.aligned_zeros(rows, (-(-self.doubles // WIDTH) | 1) * WIDTH)
+
+    def _ring(self, rows: int) -> np.ndarray:
+        ring = self._zeros(rows)
+        ring[0].view(self.kind)[: self.n] = self.start
+        return ring
+
+    def _steps(self, ring: np.ndarray, first: int, stop: int, *, known: bool) -> None:
+        self._run(self.operator, ring, self.doubles, self.alpha, self.norms, first, stop, known)
+
+    def advance(self, steps: int) -> None:
         stop = self.steps + steps
-        if stop > len(self.alpha):
+        if stop >= len(self.alpha):
             raise ConvergenceError(
                 f"Lanczos did not resolve the levels near a target in {self.steps:,} steps: "
                 "they lie in a very tight cluster."
             )
-        run = _advance.py_func if isinstance(self.operator, LinearOperator) else _advance
-        kept = self.pair[:0] if kept is None else kept
-        run(self.operator, self.pair, self.alpha[:stop], self.beta[:stop], self.steps, kept)
+        self._steps(self.pair, self.steps, stop, known=False)
         self.steps = stop
 
     def scaled(self, scale: float) -> tuple[np.ndarray, np.ndarray]:
-        return self.alpha[: self.steps] / scale, self.beta[: self.steps] / scale
+        return self.alpha[: self.steps] / scale, self.norms[1 : self.steps + 1] / scale
+
+    def eigenvectors(self, levels: list[ritz.Level]) -> np.ndarray:
+        """The second pass."""
+        lengths = np.array([len(level.coefficients) for level in levels])
+        # Longest first, so that finished vectors drop off the end of the sum.
+        order, rows = np.argsort(-lengths), len(levels) + len(levels) % 2
+        weights = np.zeros((rows, lengths.max() + _MAX_RING))
+        for row, index in enumerate(order):
+            length = lengths[index]
+            weights[row, :length] = levels[index].coefficients / self.norms[:length]
+        ring, vectors = self._ring(min(2 * rows, _MAX_RING)), self._zeros(rows)
+        firsts = np.arange(0, lengths.max(), len(ring))
+        active = len(levels) - np.searchsorted(np.sort(lengths), firsts, "right")
+        for first, used in zip(firsts.tolist(), active.tolist(), strict=True):
+            self._steps(ring, max(first - 1, 0), min(first + len(ring) - 1, self.steps), known=True)
+            _accumulate(ring, weights, first, vectors[: used + used % 2])
+        found = vectors.view(self.kind)[np.argsort(order), : self.n]
+        return found / np.linalg.norm(found, axis=1, keepdims=True)
 
 
 def _converge(
     recurrence: _Recurrence, scale: float, targets: np.ndarray, count: int
 ) -> list[list[ritz.Level]]:
     """Run until ``count`` levels are known near each target, given in units of ``scale``."""
-    n = recurrence.pair.shape[1]
     found: dict[int, list[ritz.Level]] = {}
+    waiting = list(range(len(targets)))
     while True:
         alpha, beta = recurrence.scaled(scale)
-        for index, target in enumerate(targets):
-            # A cheap sign of convergence comes first. One of two points is off every level.
-            if index not in found and any(
-                ritz.polynomial_peak(alpha, beta, target + offset)[0] > 1e11 for offset in (0, 1e-6)
-            ):
-                levels = ritz.levels_near(alpha, beta, target, count, n)
+        # A cheap sign of convergence comes first. One of two points is off every level.
+        points = np.add.outer([0, 1e-6], targets[waiting])
+        peaks = ritz.polynomial_peaks(alpha, beta, points.ravel())[0].reshape(2, -1).max(axis=0)
+        for index, peak in zip(waiting, peaks.tolist(), strict=True):
+            if peak >= ritz.HUGE:
+                levels = ritz.levels_near(alpha, beta, targets[index], count, recurrence.n)
                 if levels is not None:
                     found[index] = levels
-        if len(found) == len(targets):
+        if not (waiting := [index for index in waiting if index not in found]):
             return [found[index] for index in range(len(targets))]
-        recurrence.advance(max(100, recurrence.steps // 12))
-
-
-def _build_vectors(operator: Operator, seed: int, levels: list[ritz.Level]) -> np.ndarray:
-    recurrence = _Recurrence(operator, seed)
-    lengths = np.array([len(level.coefficients) for level in levels])
-    # Longest first, so that finished vectors drop off the end of the product.
-    order = np.argsort(-lengths)
-    coefficients = np.zeros((len(levels), lengths.max() + _BLOCK))
-    for row, index in enumerate(order):
-        coefficients[row, : lengths[index]] = levels[index].coefficients
-    block = np.empty((_BLOCK, dimension(operator)), element_type(operator))
-    vectors = np.zeros((len(levels), block.shape[1]), block.dtype)
-    gemm = get_blas_funcs("gemm", (block,))
-    for first in range(0, lengths.max(), _BLOCK):
-        recurrence.advance(_BLOCK, block)
-        active = np.count_nonzero(lengths > first)
-        weights = coefficients[:active, first : first + _BLOCK]
-        gemm(1.0, block.T, weights.T, beta=1.0, c=vectors[:active].T, overwrite_c=True)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors[np.argsort(order)]
+        recurrence.advance(max(100, recurrence.steps // 24))
 
 
 def lanczos_levels(operator: Operator, densities: np.ndarray, count: int, seed: int) -> Levels:
@@ -142,7 +167,7 @@ def lanczos_levels(operator: Operator, densities: np.ndarray, count: int, seed: 
     (lowest,), (highest,) = _converge(recurrence, scale, np.array([-3.5, 3.5]), 1)
     edges = lowest.energy * scale, highest.energy * scale
     found = _converge(recurrence, scale, target_energies(densities, edges) / scale, count)
-    vectors = _build_vectors(operator, seed, [level for levels in found for level in levels])
+    vectors = recurrence.eigenvectors([level for levels in found for level in levels])
     return Levels(
         [scale * np.array([level.energy for level in levels]) for levels in found],
         np.split(vectors, np.cumsum([len(levels) for levels in found])[:-1]),

@@ -9,6 +9,9 @@ from numba.extending import overload
 from scipy.sparse.linalg import LinearOperator
 
 from phaselens.physics import simd
+from phaselens.physics.compiled import compiled
+
+WIDTH = 32  # doubles at a time; vectors are padded with zeros to a multiple of it
 
 
 class SpinFlips(NamedTuple):
@@ -64,43 +67,67 @@ def as_matrix(operator: Operator) -> Any:
     return scipy.sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(n, n))
 
 
-def multiply_subtract(operator: Operator, vector: np.ndarray, out: np.ndarray, beta: float) -> None:
-    """``out = operator @ vector - beta * out``; compiled code gets the versions below."""
-    out *= -beta
-    out += operator @ vector
+@compiled()
+def subtract(vector: np.ndarray, factor: float, image: np.ndarray) -> tuple[float, float]:
+    """``image -= factor * vector``. Returns its products with ``vector`` and with itself."""
+    overlap = square = simd.full(WIDTH, 0.0)
+    for start in range(0, len(vector), WIDTH):
+        own = simd.load(vector, start, WIDTH)
+        result = simd.multiply_add(own, -factor, simd.load(image, start, WIDTH))
+        simd.store(image, start, result)
+        overlap = simd.multiply_add(own, result, overlap)
+        square = simd.multiply_add(result, result, square)
+    return simd.total(overlap), simd.total(square)
 
 
-@overload(multiply_subtract, jit_options={"fastmath": True})
-def _choose_product(operator: Any, vector: Any, out: Any, beta: Any) -> Any:
+def recur(operator: Any, vector: Any, previous: Any, image: Any, factors: Any) -> Any:
+    """``image = a * operator @ vector - b * previous - c * vector``, for the factors (a, b, c).
+
+    Returns the real part of <vector|image>. The arrays are padded doubles, also for complex
+    numbers. The last term is taken off exactly as :func:`subtract` would do it afterwards.
+    Compiled code gets the versions below.
+    """
+    scale, back, shift = factors
+    kind, n = element_type(operator), dimension(operator)
+    image[:] = -back * previous
+    image.view(kind)[:n] += scale * (operator @ vector.view(kind)[:n])
+    return subtract(vector, shift, image)[0]
+
+
+@overload(recur)
+def _choose_product(operator: Any, vector: Any, previous: Any, image: Any, factors: Any) -> Any:
     return _flip_spins if operator.instance_class is SpinFlips else _multiply_rows
 
 
-def _flip_spins(operator: Any, vector: Any, out: Any, beta: Any) -> Any:
-    diagonal, n = operator.diagonal, len(vector)
-    field, parity = simd.broadcast(operator.field), simd.broadcast(operator.parity)
-    minus_beta = simd.broadcast(-beta)
-    for start in range(0, n, simd.WIDTH):
-        own = simd.load(vector, start)
-        mirror = simd.multiply(parity, simd.flip(simd.load(vector, n - simd.WIDTH - start), 7))
-        flipped = simd.add(
-            simd.add(simd.flip(own, 1), simd.flip(own, 2)), simd.add(simd.flip(own, 4), mirror)
-        )
-        bit = simd.WIDTH
+def _flip_spins(operator: Any, vector: Any, previous: Any, image: Any, factors: Any) -> Any:
+    scale, back, shift = factors
+    n, overlap = len(operator.diagonal), simd.full(WIDTH, 0.0)
+    for start in range(0, n, WIDTH):
+        own = simd.load(vector, start, WIDTH)
+        mirror = simd.reverse(simd.load(vector, n - WIDTH - start, WIDTH))
+        flipped = simd.multiply_add(mirror, operator.parity, simd.sum_of_flips(own))
+        bit = WIDTH
         while bit < n:
-            flipped = simd.add(flipped, simd.load(vector, start ^ bit))
+            flipped = flipped + simd.load(vector, start ^ bit, WIDTH)
             bit <<= 1
-        rest = simd.add(
-            simd.multiply(simd.load(diagonal, start), own),
-            simd.multiply(minus_beta, simd.load(out, start)),
+        product = simd.multiply_add(
+            flipped, operator.field, simd.load(operator.diagonal, start, WIDTH) * own
         )
-        simd.store(out, start, simd.add(simd.multiply(field, flipped), rest))
+        result = simd.multiply_add(product, scale, simd.load(previous, start, WIDTH) * -back)
+        result = simd.multiply_add(own, -shift, result)
+        simd.store(image, start, result)
+        overlap = simd.multiply_add(own, result, overlap)
+    return simd.total(overlap)
 
 
-def _multiply_rows(operator: Any, vector: Any, out: Any, beta: Any) -> Any:
+def _multiply_rows(operator: Any, vector: Any, previous: Any, image: Any, factors: Any) -> Any:
+    scale, back, shift = factors
     data, indices, indptr = operator
-    for row in range(len(vector)):
-        total = -beta * out[row]
+    x, before, out = vector.view(data.dtype), previous.view(data.dtype), image.view(data.dtype)
+    for row in range(len(indptr) - 1):
+        total = 0.0
         # Unsigned indices spare numba its check for negative ones.
         for entry in range(numba.uintp(indptr[row]), numba.uintp(indptr[row + 1])):
-            total += data[entry] * vector[numba.uintp(indices[entry])]
-        out[row] = total
+            total += data[entry] * x[numba.uintp(indices[entry])]
+        out[row] = scale * total - back * before[row]
+    return subtract(vector, shift, image)[0]
