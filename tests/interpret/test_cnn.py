@@ -75,7 +75,11 @@ def test_the_planted_channel_gets_the_attribution(network, sum_pixels):
     assert found.method == ("DeepExplainer" if sum_pixels else "PermutationExplainer")
 
 
-def test_the_short_cut_through_the_first_layer_changes_nothing(network):
+@pytest.mark.parametrize("periodic", [True, False])
+@pytest.mark.parametrize("architecture", estimators.ARCHITECTURES)
+def test_the_short_cut_through_the_first_layer_changes_nothing(architecture, periodic):
+    network = small(architecture=architecture, periodic=periodic, max_epochs=1)
+    network.fit(FRAMES[TRAIN], LABELS[TRAIN])
     plain = torch.nn.Sequential(*network.network_)
     fast, slow = (shap_values(model, FRAMES[:5], FRAMES[10:16]).value for model in (network, plain))
     np.testing.assert_allclose(fast, slow, atol=1e-4)
@@ -120,3 +124,45 @@ def test_our_layers_compute_what_pytorchs_do(periodic):
     stock.pool = torch.nn.AdaptiveAvgPool2d(1)
     frames = torch.randn(9, 3, 4, 5, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(ours[:7](frames), stock[:7](frames))
+
+
+@pytest.fixture(scope="module")
+def world_lines():
+    """The default network, on world lines whose classes differ only in how often a site changes."""
+    rng = np.random.default_rng(0)
+    flips = rng.random((800, 8, 4, 5)) < np.where(LABELS, 0.3, 0.1)[:, None, None, None]
+    frames = compress((rng.integers(0, 2, (800, 1, 4, 5)) + flips) % 2, 8)
+    return CNNClassifier(max_epochs=3).fit(frames[TRAIN], LABELS[TRAIN]), frames
+
+
+def test_the_default_network_treats_all_times_alike(world_lines):
+    network, frames = world_lines
+    assert network.score(frames[TEST], LABELS[TEST]) > 0.97
+    shuffled = np.roll(frames[:, [0, 5, 2, 8, 1, 3, 7, 4, 6]], 2, axis=3)
+    np.testing.assert_allclose(network.logits(shuffled), network.logits(frames), atol=1e-3)
+
+
+def test_the_default_network_can_be_opened(world_lines):
+    network, frames = world_lines
+    pixels = shap_values(network, frames[TEST][:10], frames[:8], sum_pixels=True)
+    assert pixels.method == "DeepExplainer"
+    assert pixels.importance.argmin("player") == 0
+    known = {"changes": abs(frames[TEST, 1:]).sum((1, 2, 3)), "first": frames[TEST, 0].sum((1, 2))}
+    found = hidden_channels(network, frames[TEST], frames[:4], known, LABELS[TEST], explained=4)
+    assert found.best[found.importance.argmax("unit")] == "changes"
+
+
+def test_the_dense_network_can_read_a_position():
+    frames = FRAMES.copy()
+    frames[:, 2] = 0
+    frames[np.arange(800), 2, 2 + LABELS, 2] = 1
+    dense = small(architecture="dense", periodic=False).fit(frames[TRAIN], LABELS[TRAIN])
+    assert dense.score(frames[TEST], LABELS[TEST]) > 0.95
+    with pytest.raises(ValueError, match="shared, pooled, dense"):
+        small(architecture="deep").fit(FRAMES, LABELS)
+
+
+def test_a_rare_class_counts_as_much_as_a_common_one():
+    rare = np.arange(800) % 10 == 0
+    network = small(max_epochs=2).fit(np.zeros((800, 2, 3, 3)), rare)
+    assert network.predict_proba(np.zeros((1, 2, 3, 3)))[0, 1] == pytest.approx(0.5, abs=0.1)

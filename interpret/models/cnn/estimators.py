@@ -136,7 +136,7 @@ class _CNN(BaseEstimator):
 
     def _architecture_for(self, channels: int) -> str:
         if self.architecture is None:
-            return "pooled"
+            return "shared" if self.shift_time and channels > 1 else "pooled"
         if self.architecture not in ARCHITECTURES:
             raise ValueError(
                 f"architecture must be one of {', '.join(ARCHITECTURES)}, not"
