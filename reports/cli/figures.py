@@ -13,9 +13,9 @@ from phaselens.reports.cli import options
 @click.argument("numbers", type=int, nargs=-1)
 @click.option(
     "--scale",
-    type=click.Choice(["quick", "gallery", "paper"]),
+    type=click.Choice(["quick", "gallery", "long", "paper"]),
     default="quick",
-    help="Minutes, a few hours, or the published sizes.",
+    help="Minutes, an hour, chains up to L = 16 (mbl only), or the published sizes.",
 )
 @options.output_folder(None)
 @options.running_options

@@ -1,26 +1,39 @@
-"""P(thermal) against disorder for the RBF kernel, with the finite-size inset."""
+"""The RBF kernel's P(thermal), the variance of the entanglement entropy, and the search over γ."""
 
-import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from phaselens.reports import paper_figure
-from phaselens.reports.figures.comparison import Claim, accuracy_claim
+from phaselens.reports.figures.comparison import Claim, accuracy_claim, listed
 from phaselens.reports.figures.mbl import models, transition
 from phaselens.reports.figures.mbl.plans import SCALES
 from phaselens.reports.figures.simulations import Simulations
+from phaselens.reports.plots.style import MARKERS
+
+REVISION = 2
 
 
 def compute(data: Simulations) -> xr.Dataset:
     smallest = models.diagram_sizes(data)[0]
-    return transition.curves_by_size(
-        data, "rbf", [size for size in SCALES[data.scale] if size >= smallest]
+    sizes = [size for size in SCALES[data.scale] if size >= smallest]
+    return (
+        transition.curves_by_size(data, "rbf", sizes)
+        .assign(models.gamma_search(data))
+        .assign_attrs(size=models.main_size(data))
     )
 
 
 def draw(result: xr.Dataset) -> Figure:
-    figure, ax = paper_figure(height=2.8)
-    transition.draw_curves(result, ax)
+    figure, axes = paper_figure(2, 2, width=2, height=4.6)
+    transition.draw_curves(result, axes[0, 0])
+    for marker, size in zip(MARKERS, result["size"].to_numpy(), strict=False):
+        own = result.sel(size=size).dropna("disorder", subset=["entropy_variance"])
+        (line, *_) = axes[1, 0].errorbar(
+            own["disorder"], own["entropy_variance"], own["entropy_variance_error"], marker=marker
+        )
+        axes[1, 0].axvline(own["peak"], color=line.get_color(), linestyle=":")
+    axes[1, 0].set(xlabel="disorder δJ", ylabel="var $S_E$, and its peak")
+    transition.draw_search(result, axes[:, 1], result.attrs["size"], "γ / paper's γ")
     return figure
 
 
@@ -31,22 +44,27 @@ def claims(result: xr.Dataset) -> list[Claim]:
         found.append(
             accuracy_claim("RBF kernel, L = 10", 0.9981, own["accuracy"], own["samples"].item())
         )
-    crossings = ", ".join(
-        f"{own['crossing'].item():.2f} ± {own['crossing_error'].item():.2f} at L = {size}"
-        for size, own in result.groupby("size")
+    ours, peak = (
+        f"{listed(result[name], result[f'{name}_error'])}, and"
+        f" {listed(result[limit], result[f'{limit}_error'])} as 1/L → 0"
+        for name, limit in (("crossing", "limit"), ("peak", "peak_limit"))
     )
-    ends = result.dropna("size", subset=["crossing"]).isel(size=[0, -1])
-    moves = abs(np.diff(ends["crossing"])[0]) > 2 * np.hypot(*ends["crossing_error"].to_numpy())
+    close = transition.coincide(result, "crossing", "peak")
+    apart = [f"L = {size}" for size in result["size"][~close].to_numpy()]
+    apart += [] if transition.coincide(result, "limit", "peak_limit") else ["1/L → 0"]
     counts = ", ".join(f"{count:.0f}" for count in result["count"].max("disorder").to_numpy())
-    ours = f"{crossings}; {result['limit']:.2f} ± {result['limit_error']:.2f} as 1/L → 0"
     return [
         *found,
         Claim(
-            "δJ* at ε = 59/60",
-            "depends on L",
-            ours,
+            f"δJ* at ε = 59/60, L = {', '.join(map(str, result['size'].to_numpy()))}",
+            "at the peak of the variance of S_E",
+            f"δJ* {ours}; the peak {peak}",
             f"{counts} realizations per point",
-            bool(moves),
-            "The drift is within our errors.",
+            not apart,
+            f"They differ, or are too uncertain to compare, at {', '.join(apart)}.",
+        ),
+        transition.search_claim(
+            f"δJ* at L = {result.attrs['size']}, for equally accurate multiples of the paper's γ",
+            result,
         ),
     ]

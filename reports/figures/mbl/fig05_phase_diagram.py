@@ -4,25 +4,25 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from phaselens.interpret.estimates import with_error
 from phaselens.reports import paper_figure
-from phaselens.reports.figures.comparison import Claim, estimates
+from phaselens.reports.figures.comparison import Claim, estimates, falls, listed
 from phaselens.reports.figures.mbl import models, transition
 from phaselens.reports.figures.mbl.plans import MIDDLE
 from phaselens.reports.figures.simulations import Simulations
 
-REVISION = 2
+REVISION = 3
 
 
 def compute(data: Simulations) -> xr.Dataset:
     size = models.main_size(data)
     train, test, scan = (data[f"ising-{size}-{name}"] for name in ("train", "test", "scan"))
-    controls, scores, narrower = [], {}, {}
+    controls, scores = [], {}
     for energy in (19 / 60, MIDDLE):
         own = train.isel(sample=np.isclose(train["energy_density"], energy)).compute()
         svm = models.fit(models.rbf(size), own)
         controls.append(models.thermal_probability(svm, scan))
         scores[energy] = models.score(svm, test)
-        narrower[energy] = models.score(models.fit(models.rbf(size, models.NARROWER), own), test)
     control = xr.concat(controls, xr.DataArray(list(scores), dims="trained_at"))
     return (
         transition.phase_diagram(data, "rbf")
@@ -30,7 +30,6 @@ def compute(data: Simulations) -> xr.Dataset:
             control=control["crossing"],
             control_error=control["crossing_error"],
             control_accuracy=estimates(scores, "trained_at"),
-            narrower_accuracy=estimates(narrower, "trained_at"),
         )
         .assign_attrs(models.sample_counts(data, size))
     )
@@ -52,6 +51,7 @@ def draw(result: xr.Dataset) -> Figure:
             fmt=style,
             label=f"{60 * energy:.0f}/60",
         )
+    right.errorbar(own["peak"], own["energy_density"], xerr=own["peak_error"], **transition.PEAK)
     right.set(xlabel="disorder δJ", xlim=(0, 5))
     right.legend(title=f"L = {result.attrs['size']}, trained at ε =")
     return figure
@@ -62,34 +62,25 @@ def claims(result: xr.Dataset) -> list[Claim]:
     rise, error = transition.rise(own)
     alone = [transition.rise(own.sel(trained_at=energy), "control") for energy in own["trained_at"]]
     best = float(own["control_accuracy"].sel(estimate="value").max())
-    narrower = own["narrower_accuracy"].sel(estimate="value").to_numpy()
-    why = (
-        "Our kernel is wide and measures the IPR, which works at any ε. Features "
-        f"{models.NARROWER**0.5:.1f} times larger narrow it, and one ε then scores "
-        f"{narrower[0]:.1%} and {narrower[1]:.1%}. We have not found why the paper's model fails."
-    )
     return [
         Claim(
             "δJ* from the lowest ε to the highest",
             "rises: a mobility edge",
-            f"by {rise:.2f} ± {error:.2f}",
+            f"by {with_error(rise, error)}; the variance's peak by"
+            f" {with_error(*transition.rise(own, 'peak'))}",
             samples,
-            rise > 2 * error,
+            falls(
+                -own["crossing"].dropna("energy_density"),
+                own["crossing_error"].dropna("energy_density"),
+            ),
         ),
+        transition.boundary_claim("the SVM's boundary against the variance's peak", result, "peak"),
         Claim(
-            "the same, trained at ε = 19/60 or 59/60 alone",
-            "nearly flat",
-            " and ".join(f"{value:.2f} ± {spread:.2f}" for value, spread in alone),
+            "trained at ε = 19/60 or 59/60 alone",
+            "a nearly flat boundary, and below 95%",
+            f"it rises by {listed(*np.transpose(alone))}, and scores up to {best:.2%}",
             samples,
-            all(abs(value) < rise / 2 for value, _ in alone),
-            why,
-        ),
-        Claim(
-            "best accuracy, trained at one ε",
-            "below 95%",
-            f"{best:.2%}",
-            samples,
-            best < 0.95,
-            "See above.",
+            best < 0.95 and all(abs(value) < rise / 2 for value, _ in alone),
+            guess="our kernel is wide enough to measure the IPR, which works at any ε.",
         ),
     ]

@@ -34,27 +34,18 @@ def draw(result: xr.Dataset) -> Figure:
 def claims(result: xr.Dataset) -> list[Claim]:
     samples, states = result.attrs["samples"], result.sizes["basis"]
     mean, off = float(result["diagonal_mean"]), float(result["off_diagonal_mean"])
-    rule = (
-        f"The weights must sum to zero (ours: {result['total']:.0e}), so at L = 12 a mean w_ii of"
-        " 22.15 forces a mean w_ij of −1.1e-2. No correct fit gives both of the paper's means."
-    )
+    # The weights sum to zero, and there are (D − 1)/2 times as many off the diagonal as on it.
+    forced = -22.15 * 2 / (2**12 - 1)
     return [
         Claim(
-            "mean w_ii",
-            "22.15",
-            f"{mean:.3g} ± {result['diagonal_std'] / states**0.5:.1g}, with γ²; "
-            f"{4 * mean:.3g} per mirror pair",
+            "mean w_ii and mean w_ij",
+            "22.15 and −1.8e-3",
+            f"{mean:.3g} ± {result['diagonal_std'] / states**0.5:.1g} and {off:.2e}, with γ²;"
+            f" w_ii is {4 * mean:.3g} per mirror pair",
             samples,
-            abs(mean / 22.15 - 1) < 0.05,
-            rule,
-        ),
-        Claim(
-            "mean w_ij",
-            "−1.8e-3",
-            f"{off:.2e}, spread {result['off_diagonal_std']:.2g}",
-            samples,
-            abs(off / -1.8e-3 - 1) < 0.05,
-            "See above.",
+            abs(mean / 22.15 - 1) < 0.05 and abs(off / -1.8e-3 - 1) < 0.05,
+            f"The weights must sum to zero (ours: {result['total']:.0e}), so at L = 12 the paper's"
+            f" w_ii forces a mean w_ij of {forced:.1e}.",
         ),
         Claim(
             "w_ii that are positive",
@@ -62,6 +53,6 @@ def claims(result: xr.Dataset) -> list[Claim]:
             f"{result['diagonal_positive']:.1%}",
             samples,
             bool(result["diagonal_positive"] == 1),
-            "Some basis states are in no localized support vector.",
+            guess="some basis states are in no localized support vector.",
         ),
     ]

@@ -11,7 +11,7 @@ from phaselens.interpret import DualSVM
 from phaselens.interpret.estimates import above_threshold
 from phaselens.physics import ipr
 from phaselens.reports import paper_figure, plot_phase_probability
-from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates
+from phaselens.reports.figures.comparison import Claim, accuracy_claim, estimates, listed
 from phaselens.reports.figures.mbl import models
 from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import MARKERS
@@ -40,7 +40,7 @@ def compute(data: Simulations) -> xr.Dataset:
             train,
         )
         for q in _POWERS
-    } | {"RBF": models.trained(data, size, "rbf")}
+    } | {"RBF": models.trained(data, size, "rbf", 1.0)}
     curves = [
         models.thermal_probability(model, scan).squeeze("energy_density")
         for model in trained.values()
@@ -76,24 +76,31 @@ def draw(result: xr.Dataset) -> Figure:
 
 
 def claims(result: xr.Dataset) -> list[Claim]:
-    found, samples = [], result.attrs["samples"]
-    for name, (accuracy, crossing, width) in _PUBLISHED.items():
-        own = result.sel(model=name)
-        if accuracy:
-            why = (
-                f"It gets {own['on_thermal']:.1%} of the thermal states. Each basis state's weight "
-                f"rests on a few localized ones; equal weights score {own['equal_weights']:.2%}."
-            )
-            subject = f"linear on x^q, {name}"
-            found.append(accuracy_claim(subject, accuracy, own["accuracy"], samples, why))
-        found.append(
-            Claim(
-                f"δJ* at ε = 59/60, {name}",
-                f"{crossing} ± {width}",
-                f"{own['crossing']:.2f} ± {own['crossing_error']:.2f}",
-                f"{own['count'].max():.0f} realizations per point",
-                bool(abs(own["crossing"] - crossing) <= width + 2 * own["crossing_error"]),
-                "Weakly localized states on basis states of small weight pass for thermal.",
-            )
+    own = result.sel(model=[f"q = {q}" for q in _POWERS])
+    subject = f"linear on x^q, q = {', '.join(map(str, _POWERS))}"
+    why = (
+        f"It gets {own['on_thermal'].min():.1%} or more of the thermal states right. With equal"
+        f" weights on all basis states it scores {own['equal_weights'].min():.2%} or more."
+    )
+
+    def crossings(subject: str, names: list[str], guess: str = "") -> Claim:
+        ours = result.sel(model=names)
+        places, widths = np.transpose([_PUBLISHED[name][1:] for name in names])
+        return Claim(
+            f"δJ* at ε = 59/60, {subject}",
+            ", ".join(f"{place} ± {width}" for place, width in zip(places, widths, strict=True)),
+            listed(ours["crossing"], ours["crossing_error"]),
+            f"{ours['count'].max():.0f} realizations per point",
+            bool(np.all(abs(ours["crossing"] - places) <= widths + 2 * ours["crossing_error"])),
+            guess=guess,
         )
-    return found
+
+    names = own["model"].to_numpy().tolist()
+    published = [_PUBLISHED[name][0] for name in names]
+    return [
+        accuracy_claim(subject, published, own["accuracy"], result.attrs["samples"], why=why),
+        crossings(
+            subject, names, "localized states on basis states of small weight pass for thermal."
+        ),
+        crossings("RBF", ["RBF"]),
+    ]

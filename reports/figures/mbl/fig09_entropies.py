@@ -62,8 +62,10 @@ def claims(result: xr.Dataset) -> list[Claim]:
                 f"by {growth:.2f} ± {error:.2f}",
                 f"{strong['count'].min():.0f} realizations or more",
                 growth < 2 * error + 0.1 * float(strong[name][0]),
-                "Each added spin is dressed by the field, which multiplies the IPR by a factor"
-                " below 1.",
+                guess="the field dresses each added spin, which multiplies the IPR by a factor"
+                " below 1."
+                if words == "S_P"
+                else "",
             )
         )
     return found

@@ -10,7 +10,7 @@ from phaselens.reports.figures.sketch import draw_layers
 
 
 def compute(data: Simulations) -> xr.Dataset:
-    network = models.trained(data, models.diagram_sizes(data)[0], "mlp")[-1]
+    network = models.chosen(data, models.diagram_sizes(data)[1], "mlp")[0][-1]
     widths = [network.n_features_in_, *(weights.shape[1] for weights in network.coefs_)]
     return xr.Dataset({"width": ("layer", widths)})
 

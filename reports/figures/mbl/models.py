@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from phaselens.interpret import DualSVM, Estimate, accuracy, mlp, phase_boundary, phase_probability
 from phaselens.physics import batches
+from phaselens.reports.figures.comparison import estimates, stacked
 from phaselens.reports.figures.mbl.plans import MIDDLE, SCALES
 from phaselens.reports.figures.simulations import Simulations
 
 NARROWER = 10**0.5  # one step up in the search over γ
-NETWORKS = {"mlp": "both layers trained", "frozen": "hidden layer left random"}
+SEEDS = 3  # of the perceptron
 _HIDDEN = 200
 
 
@@ -43,29 +41,66 @@ def rbf(size: int, factor: float = 1.0) -> DualSVM:
     return DualSVM(kernel="rbf", gamma=factor * 2.0 ** (size - 6))
 
 
-def frozen_mlp(size: int) -> Pipeline:
-    """The MLP with its hidden layer left at random. The sum of those ReLUs measures √IPR."""
-    weights = np.random.default_rng(0).normal(size=(2**size, _HIDDEN))
-    return make_pipeline(
-        FunctionTransformer(lambda x: (x @ weights).clip(0)), StandardScaler(), LogisticRegression()
-    )
-
-
 def fit(model: Any, states: xr.Dataset) -> Any:
     """Train on a dataset's probabilities."""
     return model.fit(states["probability"].to_numpy(), states["phase"].to_numpy().astype(str))
 
 
 @cache
-def trained(data: Simulations, size: int, kind: str) -> Any:
-    """The "quadratic", "rbf", "mlp" or "frozen" model on the whole training set."""
+def trained(data: Simulations, size: int, kind: str, setting: float = 1.0, seed: int = 0) -> Any:
+    """The "quadratic", "rbf" or "mlp" model on the whole training set.
+
+    ``setting`` is the factor on RBF's γ, or the scale of the perceptron's starting weights.
+    """
     builders = {
         "quadratic": lambda: polynomial(2),
-        "rbf": lambda: rbf(size),
-        "mlp": lambda: mlp(_HIDDEN),
-        "frozen": lambda: frozen_mlp(size),
+        "rbf": lambda: rbf(size, setting),
+        "mlp": lambda: mlp(_HIDDEN, seed, weight_scale=setting),
     }
     return fit(builders[kind](), data[f"ising-{size}-train"])
+
+
+def _searched(data: Simulations, size: int, candidates: dict[float, Any], dim: str) -> xr.Dataset:
+    """Each candidate's accuracy on ``validation`` states, and where it ``crosses`` at ε = 59/60."""
+    states, scan = data[f"ising-{size}-validation"].compute(), middle_states(data, size).compute()
+    curves = {key: thermal_probability(model, scan) for key, model in candidates.items()}
+    table = stacked(curves, dim).squeeze("energy_density", drop=True)
+    return xr.Dataset(
+        {
+            "validation": estimates({key: score(m, states) for key, m in candidates.items()}, dim),
+            "crosses": table["crossing"],
+            "crosses_error": table["crossing_error"],
+        }
+    )
+
+
+@cache
+def gamma_search(data: Simulations) -> xr.Dataset:
+    """RBF models at several multiples of the paper's γ."""
+    size = main_size(data)
+    factors = (1e-3, 1e-2, 0.1, 1 / NARROWER, 1.0, NARROWER)
+    svms = {factor: trained(data, size, "rbf", factor) for factor in factors}
+    total = sum(data.plans[f"ising-{size}-train"].lengths)
+    support = "gamma_factor", [len(svm.support_) / total for svm in svms.values()]
+    return _searched(data, size, svms, "gamma_factor").assign(support_by_gamma=support)
+
+
+@cache
+def scale_search(data: Simulations) -> xr.Dataset:
+    """Perceptrons with several scales of starting weights, at the middle one of the sizes."""
+    size = diagram_sizes(data)[1]
+    networks = {
+        scale: trained(data, size, "mlp", scale, 0) for scale in (0.1, 1.0, 3.0, 10.0, 30.0)
+    }
+    return _searched(data, size, networks, "weight_scale").assign(searched_size=size)
+
+
+def chosen(data: Simulations, size: int, kind: str) -> dict[int, Any]:
+    """By seed: "rbf" with the paper's γ, or "mlp" with the best scale on validation states."""
+    if kind == "rbf":
+        return {0: trained(data, size, kind, 1.0)}
+    scale = scale_search(data)["validation"].sel(estimate="value").idxmax().item()
+    return {seed: trained(data, size, kind, scale, seed) for seed in range(SEEDS)}
 
 
 def predict(model: Any, states: xr.Dataset) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The first paper's protocol, at three scales."""
+"""The first paper's protocol, at four scales."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,8 @@ class Effort(NamedTuple):
 _PUBLISHED = Effort(4500, 563, 300)
 SCALES = {
     "quick": {6: Effort(1500, 200, 100), 8: Effort(1500, 200, 100), 10: Effort(1500, 200, 100)},
-    "gallery": {
+    "gallery": dict.fromkeys((8, 10, 12), _PUBLISHED),
+    "long": {
         8: _PUBLISHED,
         10: _PUBLISHED,
         12: _PUBLISHED,
@@ -41,9 +42,10 @@ def plans(scale: str) -> dict[str, SpinEnsemble]:
     """Every simulation that the figures may need, by name."""
     found = {}
     for size, effort in SCALES[scale].items():
-        for name, windows, energies, realizations in (
-            ("train", TRAINING, [19, 59], effort.train),
-            ("test", TESTING, [19, 31, 43, 59], effort.test),
+        for name, windows, energies, realizations, seed in (
+            ("train", TRAINING, [19, 59], effort.train, 0),
+            ("test", TESTING, [19, 31, 43, 59], effort.test, 0),
+            ("validation", TESTING, [19, 31, 43, 59], effort.test // 2, 1),
         ):
             found[f"ising-{size}-{name}"] = SpinEnsemble(
                 "ising",
@@ -52,6 +54,7 @@ def plans(scale: str) -> dict[str, SpinEnsemble]:
                 energy_densities=np.array(energies) / 60,
                 realizations=realizations,
                 count=effort.neighbours,
+                seed=seed,
             )
         found[f"ising-{size}-scan"] = SpinEnsemble(
             "ising",

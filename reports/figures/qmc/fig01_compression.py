@@ -1,4 +1,4 @@
-"""One real sample, compressed, and the network that reads it."""
+"""One real sample, compressed, and the default network that reads it."""
 
 import numpy as np
 import xarray as xr
@@ -53,6 +53,7 @@ def draw(result: xr.Dataset) -> Figure:
         ax.remove()
     layers = [
         f"{len(frames)} input\nchannels",
+        "shared filters,\nmean over time",
         *(f"convolution\n3 × 3 × {n}" for n in defaults["widths"]),
         "mean over\nsites",
     ]

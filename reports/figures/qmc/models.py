@@ -1,16 +1,21 @@
 """Train the second paper's network, and apply it."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
 
 from phaselens.interpret import CNNClassifier, shap_values
 from phaselens.physics import coarsen
+from phaselens.reports.figures.comparison import over_seeds, stacked
+from phaselens.reports.figures.qmc.plans import SCALES
 from phaselens.reports.figures.simulations import Simulations
 
+ARCHITECTURES = {"dense": "the paper's", "pooled": "pooled", "shared": "time-shared"}
+DEFAULT = "shared"
 
-@cache
+
+@lru_cache(4)
 def _loaded(data: Simulations, name: str) -> xr.Dataset:
     dataset = data[name]
     return dataset.load() if dataset.nbytes < 2**32 else dataset
@@ -27,9 +32,23 @@ def split(run: xr.Dataset, phases: tuple[str, ...] | None = None) -> tuple[xr.Da
     return run.isel(sample=training), run.isel(sample=~training)
 
 
-def classifier(train: xr.Dataset) -> CNNClassifier:
-    """The network, trained on a dataset's frames."""
-    return CNNClassifier().fit(train["frames"], train["phase"])
+def classifiers(
+    data: Simulations, train: xr.Dataset, architecture: str = DEFAULT
+) -> dict[int, CNNClassifier]:
+    """The network for each seed, trained on a dataset's frames."""
+    effort = SCALES[data.scale]
+    return {
+        seed: CNNClassifier(
+            architecture=architecture, max_epochs=effort.epochs, random_state=seed
+        ).fit(train["frames"], train["phase"])
+        for seed in range(effort.seeds)
+    }
+
+
+def setting(run: xr.Dataset) -> str:
+    """The size of a simulation, in words."""
+    length = round(float(run["operators"].mean()), -3)
+    return f"L = {run.attrs['size']}, β = {run.attrs['beta']:g}, strings of {length:,.0f}"
 
 
 def probability(network: CNNClassifier, run: xr.Dataset, phase: str) -> np.ndarray:
@@ -37,17 +56,23 @@ def probability(network: CNNClassifier, run: xr.Dataset, phase: str) -> np.ndarr
     return network.predict_proba(run["frames"])[:, list(network.classes_).index(phase)]
 
 
-def attribution(network: CNNClassifier, train: xr.Dataset, test: xr.Dataset) -> xr.Dataset:
+def attribution(
+    networks: dict[int, CNNClassifier], train: xr.Dataset, test: xr.Dataset
+) -> xr.Dataset:
     """The mean |Shapley value| of the first slice, and of all the differences."""
     rng = np.random.default_rng(0)
     explained, background = (
         run["frames"][np.sort(rng.permutation(run.sizes["sample"])[:n])]
-        for run, n in ((test, 200), (train, 32))
+        for run, n in ((test, 100), (train, 16))
     )
-    values = shap_values(
-        network, explained, background, players={"first slice": np.s_[0], "differences": np.s_[1:]}
-    )
-    return values[["importance", "importance_error"]]
+    players = {"first slice": np.s_[0], "differences": np.s_[1:]}
+    values = {
+        seed: shap_values(network, explained, background, players=players)[
+            ["importance", "importance_error"]
+        ]
+        for seed, network in networks.items()
+    }
+    return over_seeds(stacked(values, "seed"), "importance").drop_attrs()
 
 
 def attribution_in_words(result: xr.Dataset) -> str:

@@ -23,14 +23,18 @@ class Effort(NamedTuple):
     slices: tuple[int, ...]
     hard_core_slices: tuple[int, ...]
     thermalisation: int | None  # of hard-core chains
+    map_samples: int = 250  # at each point of the hard-core phase diagram
+    seeds: int = 3  # of each network
+    epochs: int = 40  # at most
+    winding_steps: int = 2000
 
 
 _PUBLISHED_SLICES = (8, 16, 32, 64, 128), (32, 64, 128, 256)
+# At L = 12, the published strings of 5e4 and 7e4 operators need β = 70 and about 110.
 SCALES = {
-    "quick": Effort(6, 25, 25, 0.001, 1000, (8, 32, 64), (32, 64), None),
-    "gallery": Effort(12, 150, 50, 0.0005, 5000, *_PUBLISHED_SLICES, 4200),
-    # At L = 12, β = 150 gives strings of 1e5 operators; the published ones have 5e4 and 7e4.
-    "paper": Effort(12, 150, 150, 0.0002, 20_000, *_PUBLISHED_SLICES, None),
+    "quick": Effort(6, 25, 25, 0.001, 1000, (8, 64), (32, 64), None, 50, 2, 10, 500),
+    "gallery": Effort(12, 70, 50, 0.001, 1600, *_PUBLISHED_SLICES, 4200),
+    "paper": Effort(12, 70, 110, 0.0002, 20_000, *_PUBLISHED_SLICES, None, 1000),
 }
 BLOCKS = {
     "solid": ((0.04, 0.08, 0.12), (4.25, 4.75)),
@@ -44,12 +48,12 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
     """Every simulation that the figures may need, by name."""
     effort = SCALES[scale]
 
-    def hard_core(points: Any, share: int, chains: int = 4) -> BosonEnsemble:
+    def hard_core(points: Any, samples: int, chains: int = 2) -> BosonEnsemble:
         return BosonEnsemble(
             points,
             V=1,
             max_occupation=1,
-            samples=effort.samples // share,
+            samples=samples,
             slices=max(effort.hard_core_slices),
             chains=chains,
             thinning=5,
@@ -69,10 +73,19 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
             size=effort.size,
             beta=effort.beta,
         ),
-        "blocks": hard_core(
-            [(name, *at) for name, axes in BLOCKS.items() for at in product(*axes)], 2
+        "winding": BosonEnsemble(
+            [("", t, TIP_MU) for t in (0.038, 0.04, 0.042, 0.044)],
+            samples=2 * effort.samples,
+            slices=max(effort.slices),
+            size=effort.size,
+            beta=min(effort.beta, 50),
         ),
-        "path": hard_core([("", *at) for at in PATH], 5),
-        "jump": hard_core([("", t / 100, 4.5) for t in range(15, 24)], 5),
-        "map": hard_core([("", t / 100, mu) for t, mu in grid], 20, chains=2),
+        "blocks": hard_core(
+            [(name, *at) for name, axes in BLOCKS.items() for at in product(*axes)],
+            effort.samples // 2,
+            4,
+        ),
+        "path": hard_core([("", *at) for at in PATH], effort.samples // 5),
+        "jump": hard_core([("", t / 100, 4.5) for t in range(15, 24)], effort.samples // 5),
+        "map": hard_core([("", t / 100, mu) for t, mu in grid], effort.map_samples),
     }
