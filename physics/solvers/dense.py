@@ -17,7 +17,7 @@ def dense_levels(matrix: np.ndarray, densities: np.ndarray, count: int) -> Level
     )
     spectrum = eigvalsh_tridiagonal(diagonal, off_diagonal, lapack_driver="sterf")
     edges = spectrum[0], spectrum[-1]
-    chosen = [nearest(spectrum, target, count + 1) for target in target_energies(densities, edges)]
+    chosen = nearest(spectrum, target_energies(densities, edges), count + 1)
     wanted = np.unique(chosen)
     # Inverse iteration wants a matrix of order one, here as a single block.
     scale = np.abs(edges).max()
@@ -26,9 +26,5 @@ def dense_levels(matrix: np.ndarray, densities: np.ndarray, count: int) -> Level
     )
     vectors = vectors.astype(matrix.dtype)
     vectors[1:] = reflect("L", "N", reflectors[1:, :-1], tau, vectors[1:], 64 * len(wanted))[0]
-    rows = vectors.conj().T
-    return Levels(
-        [spectrum[indices] for indices in chosen],
-        [rows[np.searchsorted(wanted, indices)] for indices in chosen],
-        edges,
-    )
+    rows = vectors.conj().T[np.searchsorted(wanted, chosen)]
+    return Levels(list(spectrum[chosen]), list(rows), edges)

@@ -4,6 +4,8 @@ The first pass keeps only the tridiagonal matrix, and runs until the levels near
 have converged. The second repeats it bit for bit and adds up the eigenvectors.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
@@ -22,7 +24,34 @@ from phaselens.physics.solvers.operators import (
 )
 
 _STEPS_PER_LEVEL = 60  # disordered chains need 2 to 6
-_MAX_RING = 24  # Lanczos vectors that the second pass adds up at a time
+_MAX_RING = 16  # Lanczos vectors that the second pass adds up at a time
+_NUMBERS_PER_CALL = 2**31  # Python hears Ctrl-C between calls
+
+
+class _Sums(NamedTuple):
+    """The eigenvectors that the second pass builds: row i takes ``lengths[i]`` of its weights."""
+
+    vectors: np.ndarray
+    weights: np.ndarray
+    lengths: np.ndarray
+
+
+_FIRST_PASS = _Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))
+
+
+@compiled()
+def _accumulate(ring: np.ndarray, first: int, sums: _Sums) -> None:
+    """Add the Lanczos vectors from number ``first`` on, in pieces that stay in the cache."""
+    vectors, weights, lengths = sums
+    size = ring.shape[1]
+    for start in range(0, size, WIDTH):
+        for row in range(len(vectors)):
+            if lengths[row] > first:
+                total = simd.load(vectors, row * size + start, WIDTH)
+                for k in range(len(ring)):
+                    own = simd.load(ring, k * size + start, WIDTH)
+                    total = simd.multiply_add(own, weights[row, np.uintp(first + k)], total)
+                simd.store(vectors, row * size + start, total)
 
 
 @compiled()
@@ -34,13 +63,16 @@ def _advance(
     norms: np.ndarray,
     first: int,
     stop: int,
-    known: bool,
+    sums: _Sums,
 ) -> None:
     """Steps ``first`` to ``stop``. Vector k is ``ring[k % len(ring)] / norms[k]``.
 
-    Where the coefficients are ``known`` from the first pass, a step reads the vectors only once.
+    The second pass knows the coefficients, so each of its steps reads the vectors only once.
     """
+    known = len(sums.vectors) > 0
     for step in range(first, stop):
+        if known and (step + 1) % len(ring) == 0:
+            _accumulate(ring, step + 1 - len(ring), sums)
         previous, vector = ring[(step - 1) % len(ring)], ring[step % len(ring)]
         image, scale = ring[(step + 1) % len(ring)], 1 / norms[step]
         back = norms[step] / norms[step - 1] if step else 0.0
@@ -57,24 +89,6 @@ def _advance(
                 image[i] = (1e-17 * abs(alpha[step]) + 1e-100) * np.cos(i)
                 square += image[i] ** 2
         norms[step + 1] = np.sqrt(square)
-
-
-@compiled()
-def _accumulate(ring: np.ndarray, weights: np.ndarray, first: int, vectors: np.ndarray) -> None:
-    """``vectors += weights[:, first:first + len(ring)] @ ring``, in pieces that stay in cache."""
-    length = ring.shape[1]
-    for start in range(0, length, WIDTH):
-        # Two rows at a time share their loads; there is an even number.
-        for row in range(0, len(vectors), 2):
-            place = row * length + start
-            upper = simd.load(vectors, place, WIDTH)
-            lower = simd.load(vectors, place + length, WIDTH)
-            for k in range(len(ring)):
-                own = simd.load(ring, k * length + start, WIDTH)
-                upper = simd.multiply_add(own, weights[row, first + k], upper)
-                lower = simd.multiply_add(own, weights[row + 1, first + k], lower)
-            simd.store(vectors, place, upper)
-            simd.store(vectors, place + length, lower)
 
 
 class _Recurrence:
@@ -103,8 +117,10 @@ class _Recurrence:
         ring[0].view(self.kind)[: self.n] = self.start
         return ring
 
-    def _steps(self, ring: np.ndarray, first: int, stop: int, *, known: bool) -> None:
-        self._run(self.operator, ring, self.doubles, self.alpha, self.norms, first, stop, known)
+    def _steps(self, ring: np.ndarray, first: int, stop: int, sums: _Sums) -> None:
+        for start in range(first, stop, most := max(1, _NUMBERS_PER_CALL // self.doubles)):
+            end = min(start + most, stop)
+            self._run(self.operator, ring, self.doubles, self.alpha, self.norms, start, end, sums)
 
     def advance(self, steps: int) -> None:
         stop = self.steps + steps
@@ -113,7 +129,7 @@ class _Recurrence:
                 f"Lanczos did not resolve the levels near a target in {self.steps:,} steps: "
                 "they lie in a very tight cluster."
             )
-        self._steps(self.pair, self.steps, stop, known=False)
+        self._steps(self.pair, self.steps, stop, _FIRST_PASS)
         self.steps = stop
 
     def scaled(self, scale: float) -> tuple[np.ndarray, np.ndarray]:
@@ -122,19 +138,14 @@ class _Recurrence:
     def eigenvectors(self, levels: list[ritz.Level]) -> np.ndarray:
         """The second pass."""
         lengths = np.array([len(level.coefficients) for level in levels])
-        # Longest first, so that finished vectors drop off the end of the sum.
-        order, rows = np.argsort(-lengths), len(levels) + len(levels) % 2
-        weights = np.zeros((rows, lengths.max() + _MAX_RING))
-        for row, index in enumerate(order):
-            length = lengths[index]
-            weights[row, :length] = levels[index].coefficients / self.norms[:length]
-        ring, vectors = self._ring(min(2 * rows, _MAX_RING)), self._zeros(rows)
-        firsts = np.arange(0, lengths.max(), len(ring))
-        active = len(levels) - np.searchsorted(np.sort(lengths), firsts, "right")
-        for first, used in zip(firsts.tolist(), active.tolist(), strict=True):
-            self._steps(ring, max(first - 1, 0), min(first + len(ring) - 1, self.steps), known=True)
-            _accumulate(ring, weights, first, vectors[: used + used % 2])
-        found = vectors.view(self.kind)[np.argsort(order), : self.n]
+        ring = self._ring(min(2 * len(levels), _MAX_RING))
+        stop = -(-lengths.max() // len(ring)) * len(ring)
+        self.advance(max(stop - self.steps, 0))
+        sums = _Sums(self._zeros(len(levels)), np.zeros((len(levels), stop)), lengths)
+        for weights, level, length in zip(sums.weights, levels, lengths, strict=True):
+            weights[:length] = level.coefficients / self.norms[:length]
+        self._steps(ring, 0, stop, sums)
+        found = sums.vectors.view(self.kind)[:, : self.n]
         return found / np.linalg.norm(found, axis=1, keepdims=True)
 
 

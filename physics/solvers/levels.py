@@ -25,6 +25,6 @@ def target_energies(densities: np.ndarray, edges: tuple[float, float]) -> np.nda
     return lowest + densities * (highest - lowest) / 2
 
 
-def nearest(energies: np.ndarray, target: float, count: int) -> np.ndarray:
-    """Indices of the ``count`` energies nearest ``target``, in ascending order."""
-    return np.sort(np.argsort(np.abs(energies - target), kind="stable")[:count])
+def nearest(energies: np.ndarray, targets: np.ndarray, count: int) -> np.ndarray:
+    """For each target, the indices of the ``count`` nearest energies, in ascending order."""
+    return np.sort(np.argsort(np.abs(energies - targets[..., None]), kind="stable")[..., :count])

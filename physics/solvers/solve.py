@@ -110,17 +110,16 @@ def _with_multiplicities(
 
 def _checked(matrix: Any, levels: Levels, densities: np.ndarray, count: int) -> Eigenpairs:
     width = levels.edges[1] - levels.edges[0]
-    targets = target_energies(densities, levels.edges)
-    chosen_energies, chosen_vectors, shared = [], [], []
-    for target, energies, vectors in zip(targets, levels.energies, levels.vectors, strict=True):
-        chosen = nearest(energies, target, count)
-        if len(chosen) < count:
-            raise ConvergenceError(f"Only {len(chosen)} of {count} states were found.")
-        copies = np.abs(energies[chosen, None] - energies) < _DEGENERATE * width
-        shared.append(copies.sum(axis=1) > 1)
-        chosen_energies.append(energies[chosen])
-        chosen_vectors.append(vectors[chosen])
-    energies, vectors = np.concatenate(chosen_energies), np.concatenate(chosen_vectors)
+    found = [len(energies) for energies in levels.energies]
+    if min(found) < count:
+        raise ConvergenceError(f"Only {min(found)} of {count} states were found.")
+    table = np.full((len(found), max(found)), np.inf)
+    table[np.arange(max(found)) < np.array(found)[:, None]] = np.concatenate(levels.energies)
+    chosen = nearest(table, target_energies(densities, levels.edges), count)
+    picked = np.take_along_axis(table, chosen, axis=1)
+    copies = np.abs(picked[:, :, None] - table[:, None]) < _DEGENERATE * width
+    energies, degenerate = picked.ravel(), copies.sum(axis=2).ravel() > 1
+    vectors = np.concatenate([rows[own] for rows, own in zip(levels.vectors, chosen, strict=True)])
     residuals = _residuals(matrix, energies, vectors) / width
     if not residuals.max() <= MAX_RESIDUAL:
         raise ConvergenceError(
@@ -128,7 +127,6 @@ def _checked(matrix: Any, levels: Levels, densities: np.ndarray, count: int) -> 
             f"limit of {MAX_RESIDUAL:.0e}. Check that the operator is Hermitian, works in double "
             "precision, and has no constant term that dwarfs its bandwidth."
         )
-    degenerate = np.concatenate(shared)
     if degenerate.any():
         warnings.warn(
             "A level near a target is degenerate, so its states are arbitrary mixtures, and their "

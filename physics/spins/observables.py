@@ -75,11 +75,15 @@ def entanglement_entropy(amplitude: xr.DataArray, sites: int | None = None) -> x
 def pair_correlations(probability: np.ndarray, basis: np.ndarray, sites: int) -> np.ndarray:
     """<s^z_i s^z_j> for i < j, in the order of ``numpy.triu_indices``, along the last axis."""
     first, second = np.triu_indices(sites, 1)
-    total = np.zeros((*probability.shape[:-1], len(first)))
+    rows = probability.reshape(-1, len(basis))
+    total = np.zeros((len(rows), len(first)))
     for start in range(0, len(basis), 4096):
-        spins = spin_values(basis[start : start + 4096], sites)
-        total += probability[..., start : start + 4096] @ (spins[:, first] * spins[:, second])
-    return total
+        spins, part = spin_values(basis[start : start + 4096], sites), rows[:, start : start + 4096]
+        if len(rows) < sites // 2:  # a table of all pairs would cost more than it saves
+            total += ((part[:, None] * spins.T) @ spins.astype(float))[:, first, second]
+        else:
+            total += part @ (spins[:, first] * spins[:, second]).astype(float)
+    return total.reshape(*probability.shape[:-1], len(first))
 
 
 def squared_correlations(probability: np.ndarray, basis: np.ndarray, sites: int) -> np.ndarray:

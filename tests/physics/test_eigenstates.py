@@ -1,8 +1,12 @@
+import json
+import shutil
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from quspin.basis import spin_basis_1d
@@ -128,6 +132,22 @@ def test_a_quspin_operator_is_expanded_and_put_in_our_order():
     np.testing.assert_allclose(theirs.probability, ours.probability, atol=1e-9)
 
 
+@pytest.mark.parametrize("disorder", [0.01, 2, 20])
+def test_lanczos_needs_no_second_route(monkeypatch, disorder):
+    chain = ising_chain(1 + np.random.default_rng(3).uniform(-disorder, disorder, 9))
+    monkeypatch.setattr(solve, "_routes", lambda *_: [0])
+    energies, _ = nearest_by_dense(chain.matrix.toarray(), DENSITIES, 11)
+    np.testing.assert_allclose(eigenstates(chain, DENSITIES, count=11).energy, energies, atol=1e-9)
+
+
+def test_a_matrix_with_three_levels_exhausts_the_krylov_space(monkeypatch):
+    monkeypatch.setattr(solve, "_routes", lambda *_: [0])
+    with pytest.warns(physics.DegeneracyWarning):
+        found = eigenstates(scipy.sparse.diags_array(np.repeat([-1.0, 0, 1], 100)), [0, 1, 2])
+    np.testing.assert_allclose(found.energy, [-1, 0, 1], atol=1e-12)
+    assert found.degenerate.all()
+
+
 def test_degenerate_levels_are_counted_and_reported():
     levels = np.repeat(np.linspace(0, 1, 201), 2)
     with pytest.warns(physics.DegeneracyWarning):
@@ -136,6 +156,21 @@ def test_degenerate_levels_are_counted_and_reported():
     np.testing.assert_allclose(
         found.amplitude.values @ found.amplitude.values.T, np.eye(2), atol=1e-8
     )
+
+
+def test_a_stored_ensemble_is_computed_again_and_extended(tmp_path):
+    stored = shutil.copytree(Path(__file__).parents[1] / "data/version-1/spins", tmp_path / "copy")
+    old = physics.open_dataset(stored)
+    settings = json.loads((stored / "phaselens_progress/manifest.json").read_text())["settings"]
+    plan = physics.SpinEnsemble(
+        "ising",
+        disorder={name: limits for name, *limits in settings["disorder"]},
+        realizations=old.sizes["sample"],
+        **{name: settings[name] for name in ("size", "scan", "energy_densities", "seed")},
+    )
+    longer, fresh = (physics.simulate(plan, store, workers=1) for store in (stored, None))
+    assert longer.sizes["sample"] > old.sizes["sample"]
+    xr.testing.assert_allclose(longer, fresh[list(old.data_vars)], atol=1e-10)
 
 
 def test_a_bad_state_is_recomputed(monkeypatch):
