@@ -1,6 +1,6 @@
 """The boson sampler against ALPS's dirloop_sse, as 1 / (error² x CPU time), on one core.
 
-Usage: python benchmarks/bosons.py [SECONDS], with `pip install pyalps` on the PATH.
+Usage: python benchmarks/bosons.py [soft-core | hard-core | sweeps], with pyalps on the PATH.
 Both sides leave out thermalisation. ALPS measures no correlations or structure factor.
 """
 
@@ -23,6 +23,8 @@ from phaselens.physics.bosons.model import BosonModel, boson_model
 SOFT = boson_model(size=12, beta=50, t=0.0378, mu=0.384, max_occupation=3)
 HARD = boson_model(size=12, beta=50, t=0.1, mu=3, U=0, V=1, max_occupation=1)
 ALPS_THERMALISATION = 1000
+# The model, the offsets that ALPS may choose from, the number of rounds and the seconds of each.
+CASES = {"soft-core": (SOFT, (0, 0.1), 5, 8), "hard-core": (HARD, (0.25, 0.5, 1), 6, 20)}
 
 
 def warm_chain(model: BosonModel, sweeps: int | None = None) -> Chain:
@@ -31,9 +33,9 @@ def warm_chain(model: BosonModel, sweeps: int | None = None) -> Chain:
     return chain
 
 
-def ours(model: BosonModel, seconds: float) -> list[tuple[float, float, float]]:
+def ours(chain: Chain, seconds: float) -> list[tuple[float, float, float]]:
     """Mean, error and CPU time, for the energy and for W²."""
-    chain, records, start = warm_chain(model), [], time.process_time()
+    records, start = [], time.process_time()
     while time.process_time() - start < seconds:
         records.append(chain.run(500, slices=64)[1])
     spent, table = time.process_time() - start, np.vstack(records)
@@ -41,11 +43,11 @@ def ours(model: BosonModel, seconds: float) -> list[tuple[float, float, float]]:
     return [(values.mean(), standard_error(values), spent) for values in series]
 
 
-def alps(model: BosonModel, offset: float, seconds: float) -> list[tuple[float, float, float]]:
+def alps(model: BosonModel, offset: float, seconds: float, seed: int) -> list[tuple[float, ...]]:
     job = f"""LATTICE="triangular lattice"; L={model.size}; MODEL="boson Hubbard"
         Nmax={model.max_occupation}; t={model.t}; U={model.U}; V={model.V}; mu={model.mu}
         BETA={model.beta}; EPSILON={offset}; THERMALIZATION={ALPS_THERMALISATION}
-        SWEEPS=100000000; SEED=1
+        SWEEPS=100000000; SEED={seed}
         {{}}
     """
     with tempfile.TemporaryDirectory() as folder:
@@ -69,20 +71,25 @@ def alps(model: BosonModel, offset: float, seconds: float) -> list[tuple[float, 
     return results
 
 
-def efficiency_table(seconds: float) -> None:
-    header("case", "sampler", "energy", "1/(error² s)", "W²", "1/(error² s)")
-    for name, model, offsets in (
-        ("soft-core", SOFT, (0, 0.1)),
-        ("hard-core", HARD, (0.25, 0.5, 1)),
-    ):
-        runs = {"phaselens": ours(model, seconds)}
-        runs |= {f"ALPS, offset {offset}": alps(model, offset, seconds) for offset in offsets}
-        for sampler, estimates in runs.items():
-            cells = [
-                (f"{mean:.5f} ± {error:.5f}", 1 / (error**2 * spent))
-                for mean, error, spent in estimates
-            ]
-            row(name, sampler, *cells[0], *cells[1])
+def efficiency_table(name: str) -> None:
+    """The samplers take turns. The errors of the ratios come from the scatter between rounds."""
+    model, offsets, rounds, seconds = CASES[name]
+    chain, runs = warm_chain(model), []
+    for seed in range(1, rounds + 1):
+        runs.append([ours(chain, seconds), *(alps(model, x, seconds, seed) for x in offsets)])
+    means, errors, spent = np.moveaxis(runs, -1, 0)
+    costs = errors**2 * spent
+    ratios = costs.mean(axis=0) / costs.mean(axis=0)[0]
+    scatter = costs.std(axis=0, ddof=1) / costs.mean(axis=0) / np.sqrt(rounds)
+    header("case", "sampler", "energy", "our lead", "W²", "our lead")
+    for index, sampler in enumerate(["phaselens", *(f"ALPS, offset {x}" for x in offsets)]):
+        cells = []
+        for at in ((index, 0), (index, 1)):
+            error = np.linalg.norm(errors[:, *at]) / rounds
+            doubt = ratios[at] * np.hypot(scatter[at], scatter[0, at[1]])
+            lead = f"{ratios[at]:.1f} ± {doubt:.1f}" if index else ""
+            cells += [f"{means[:, *at].mean():.5f} ± {error:.5f}", lead]
+        row(name, sampler, *cells)
 
 
 def sweep_table() -> None:
@@ -112,5 +119,5 @@ def sweep_table() -> None:
 
 
 if __name__ == "__main__":
-    efficiency_table(float(sys.argv[1]) if sys.argv[1:] else 90)
-    sweep_table()
+    for job in sys.argv[1:] or [*CASES, "sweeps"]:
+        sweep_table() if job == "sweeps" else efficiency_table(job)

@@ -1,20 +1,22 @@
-"""DualSVM against scikit-learn's SVC: fit 18,000 states and predict as many, on one core.
+"""DualSVM against Intel's SVC: fit on eigenstates and predict as many, on one core.
 
-Usage: python benchmarks/svm.py [L ...]. The states are kept in runs/.
+Usage: python benchmarks/svm.py [screen | L ...], with scikit-learn-intelex installed.
+"screen" times DualSVM with and without its first pass. The states are kept in runs/.
 """
 
 import sys
 
 import numpy as np
-from sklearn.svm import SVC
+from sklearnex.svm import SVC
 from threadpoolctl import threadpool_limits
-from timing import header, row, timed
+from timing import header, ratio, row, timed
 
 from phaselens.interpret import DualSVM
 from phaselens.physics import SpinEnsemble, simulate
 
 TRAIN = {"thermal": (0.1, 0.2), "localized": (8, 10)}, [19 / 60, 59 / 60]
 TEST = {"thermal": (0.05, 0.45), "localized": (9, 12)}, np.array([19, 31, 43, 59]) / 60
+QUADRATIC = {"kernel": "poly", "degree": 2, "gamma": 400.0}
 
 
 def states(size: int, name: str, windows: dict, densities: list) -> tuple[np.ndarray, np.ndarray]:
@@ -25,7 +27,7 @@ def states(size: int, name: str, windows: dict, densities: list) -> tuple[np.nda
         disorder=windows,
         energy_densities=densities,
         count=count,
-        realizations=9000 // (count * len(densities)),
+        realizations=(9000 if size <= 10 else 4500) // (count * len(densities)),
     )
     dataset = simulate(plan, f"runs/svm-{name}-{size}", workers=1)
     return dataset.probability.to_numpy(), dataset.phase.to_numpy()
@@ -34,28 +36,45 @@ def states(size: int, name: str, windows: dict, densities: list) -> tuple[np.nda
 def compare(size: int) -> None:
     (X, y), (unseen, truth) = states(size, "train", *TRAIN), states(size, "test", *TEST)
     # The paper's gamma for RBF, 2**-(L + 6), applies to probabilities times 2**L.
-    for settings in (
-        {"kernel": "poly", "degree": 2, "gamma": 400.0},
-        {"kernel": "rbf", "gamma": 2.0 ** (size - 6)},
-    ):
-        DualSVM(**settings).fit(X[::30], y[::30])
-        results = []
-        for model in (DualSVM(**settings), SVC(cache_size=2000, **settings)):
-            results.append((timed(model.fit, X, y)[0], *timed(model.decision_function, unseen)))
-        (fit, predict, ours), (their_fit, their_predict, theirs) = results
+    for settings in (QUADRATIC, {"kernel": "rbf", "gamma": 2.0 ** (size - 6)}):
+        models = DualSVM(**settings), SVC(cache_size=4000, n_jobs=1, **settings)
+        for model in models:
+            model.fit(X[::20], y[::20]).predict(X[:20])
+        times, votes = np.empty((2, 2, 3)), [None, None]
+        for repeat in range(times.shape[2]):
+            for side, model in enumerate(models):
+                times[side, 0, repeat] = timed(model.fit, X, y)[0]
+                times[side, 1, repeat], votes[side] = timed(model.predict, unseen)
         row(
             size,
+            len(X),
             settings["kernel"],
-            f"{fit:.1f} + {predict:.1f}",
-            f"{their_fit:.1f} + {their_predict:.1f}",
-            f"{(their_fit + their_predict) / (fit + predict):.1f}x",
-            f"{np.mean((ours > 0) == (truth == 'thermal')):.2%}",
-            f"{np.mean((ours > 0) == (theirs > 0)):.2%}",
+            *(f"{fit:.2f} + {predict:.2f}" for fit, predict in times.mean(axis=2)),
+            ratio(*times.sum(axis=1)[::-1]),
+            f"{np.mean(votes[0] == truth):.2%}",
+            f"{np.mean(votes[0] == votes[1]):.2%}",
         )
+
+
+def without_the_screen() -> None:
+    X, y = states(10, "train", *TRAIN)
+    DualSVM(**QUADRATIC).fit(X[::20], y[::20])
+    header("states", "support vectors", "default, s", "screen=False, s", "largest change in f")
+    for step in (60, 6, 1):
+        (fast, one), (slow, other) = (
+            timed(DualSVM(screen=screen, **QUADRATIC).fit, X[::step], y[::step])
+            for screen in (True, False)
+        )
+        change = np.abs(one.decision_function(X) - other.decision_function(X)).max()
+        row(len(X[::step]), len(one.support_), fast, slow, f"{change:.0e}")
 
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    header("L", "kernel", "fit + predict, s", "SVC, s", "speed-up", "accuracy", "same class as SVC")
+    if sys.argv[1:] == ["screen"]:
+        without_the_screen()
+        sys.exit()
+    times = "fit + predict, s", "Intel's SVC, s", "speed-up"
+    header("L", "states", "kernel", *times, "accuracy", "same class")
     for argument in sys.argv[1:] or [10, 12]:
         compare(int(argument))

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 
 def _by(
     clock: Callable[[], float], function: Any, /, *args: Any, **kwargs: Any
@@ -29,3 +32,9 @@ def header(*cells: str) -> None:
     print()
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def ratio(theirs: ArrayLike, ours: ArrayLike) -> str:
+    """The ratio of the total times, and its range over the pairs of runs."""
+    each = np.divide(theirs, ours)
+    return f"{np.sum(theirs) / np.sum(ours):.1f}x ({each.min():.1f} to {each.max():.1f})"
