@@ -1,118 +1,151 @@
-"""A folder of files as one set of samples."""
+"""A file, a folder or a glob, as parts that hold like samples."""
 
+import glob
 import re
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
-from phaselens.physics.dataset import Columns
-from phaselens.physics.reading import names
-from phaselens.physics.reading.make import per_sample
-from phaselens.physics.reading.names import find, listed
-from phaselens.physics.reading.sources import Source, is_zarr
+from phaselens.physics.files import is_zarr
+from phaselens.physics.reading import formats, names
+from phaselens.physics.reading.arrays import parts_of
+from phaselens.physics.reading.columns import split_tables
+from phaselens.physics.reading.layout import Layout, Part
+from phaselens.physics.reading.names import find, listed, place_fields
 
 MAX_FILES = 200_000
 
-_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".dat",
-    ".npy",
-    ".npz",
-    ".h5",
-    ".hdf5",
-    ".hdf",
-    ".mat",
-    ".jld2",
-    ".nc",
-    ".zarr",
-    ".pkl",
-    ".pickle",
-}
-
-_NOT_DATA = re.compile(r"[._~]|readme|licen[cs]e|notes?\b", re.IGNORECASE)
+_HIDDEN = re.compile(r"[._~]|readme|licen[cs]e|notes?\b", re.IGNORECASE)
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, formats.SUFFIXES))})+$", re.IGNORECASE)
+BASIS_WORD = re.compile(r"(?<![^\W_])(?:basis)?(x+|y+|z+)(?:basis)?(?![^\W_]|=)", re.IGNORECASE)
 
 
-def data_files(path: Path, by_folder: bool, label_file: Path | None) -> list[Path]:
-    """The file itself or those in a folder; ``by_folder``, those in its subfolders."""
-    if not path.is_dir() or is_zarr(path):
-        return [path]
+def basis_in_name(place: tuple[str, ...]) -> str | None:
+    """The measurement basis in names such as shots_z or Xbasis."""
+    found = {word.casefold(): word for word in BASIS_WORD.findall("/".join(place))}
+    return found.popitem()[1] if len(found) == 1 else None
 
-    def contents(folder: Path) -> tuple[list[Path], list[Path]]:
-        entries = [entry for entry in folder.iterdir() if not _NOT_DATA.match(entry.name)]
-        folders = [entry for entry in entries if entry.is_dir() and not is_zarr(entry)]
-        return [e for e in set(entries) - set(folders) if e.suffix.lower() in _SUFFIXES], sorted(
-            folders
-        )
 
-    files, folders = contents(path)
-    if by_folder:
-        files = [file for folder in folders for file in contents(folder)[0]]
-    elif folders and not files:
-        raise ValueError(
-            f"{path} holds the folders {listed(folder.name for folder in folders)}, which may be "
-            "separate data sets. Pass one of them or, if each is a phase, --label folder."
-        )
-    files = [file for file in files if not (label_file and file.samefile(label_file))]
+def data_files(path: Path, layout: Layout, notes: list[str]) -> tuple[Path, list[Path]]:
+    """The folder that names are read from, and the files in it."""
+    if not path.exists() and (wild := [bool(re.search(r"[*?\[]", s)) for s in path.parts]).count(
+        True
+    ):
+        root, found = Path(*path.parts[: wild.index(True)]), glob.glob(str(path), recursive=True)  # noqa: PTH207
+        if not found:
+            raise FileNotFoundError(f"No file matches {path}.")
+        files = [file for match in found for file in _within(Path(match), True, notes)]
+    elif _is_folder(path):
+        root, files = path, _within(path, layout.label == "folder", notes)
+    else:
+        return path.parent, [path]
+    files = [f for f in files if not (layout.label_file and f.samefile(layout.label_file))]
     if not 1 <= len(files) <= MAX_FILES:
         raise ValueError(
-            f"{path} holds {len(files):,} data files"
-            f" ({', '.join(sorted(_SUFFIXES - {'.pkl', '.pickle'}))}); it must hold 1 to"
-            f" {MAX_FILES:,}."
+            f"{path} holds {len(files):,} data files ({', '.join(formats.SUFFIXES[:-2])}); it must"
+            f" hold 1 to {MAX_FILES:,}."
         )
-    # run2 before run10, as a list of labels would have them.
-    return sorted(
-        files,
-        key=lambda file: [
-            int(p) if p.isdecimal() else p for p in re.split(r"(?<![.\d])(\d+)(?!\d)", str(file))
-        ],
-    )
+    return root, sorted(set(files), key=lambda file: (names.natural_order(file), file))
 
 
-def stored_columns(
-    sources: list[Source], files: list[Path], counts: list[int], taken: list[str]
-) -> Columns:
-    """Values per sample that every file has: in its name, once for all its samples, or for each."""
-    tables = []
-    for source, file, count in zip(sources, files, counts, strict=True):
-        fields = (
-            names.file_fields(file.stem) | {"folder": file.parent.name} if len(files) > 1 else {}
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
+
+
+def _within(path: Path, descend: bool, notes: list[str]) -> list[Path]:
+    if not _is_folder(path):
+        return [path]
+    entries = sorted(entry for entry in path.iterdir() if not _HIDDEN.match(entry.name))
+    folders = [
+        entry
+        for entry in entries
+        if _is_folder(entry) and not path.resolve().is_relative_to(entry.resolve())
+    ]
+    files = [e for e in entries if _SUFFIX.search(e.name) and not _is_folder(e)]
+    # Folders are one data set if their names differ only in numbers, or in the basis.
+    kinds = {BASIS_WORD.sub("", names.template(folder.name)) for folder in folders}
+    deeper = descend or (len(kinds) == 1 and (len(folders) > 1 or not files))
+    if folders and not deeper and not files:
+        raise names.ambiguity(
+            f"{path} holds the folders {listed(f.name for f in folders)}, which may be separate"
+            f" data sets. Pass one of them, or '{path / '*'}' to join them.",
+            [("label", "folder", "each is a phase")],
         )
-        table = {name: np.full(count, value, dtype=object) for name, value in fields.items()}
-        for name, values in source.stored.items():
-            column = (
-                np.repeat(values.ravel(), count) if values.size == 1 else per_sample(name, values)
-            )
-            if len(column) == count:
-                table[name] = column
-            elif find(name, (*names.LABELS[:-1], *taken)):
-                raise ValueError(
-                    f"{file} has {count:,} samples, but {len(column):,} values of {name}."
-                )
-        tables.append(table)
-    found = (find(name, table) for table in tables[:50] for name in (*taken, *names.LABELS[:-1]))
-    needed = set(filter(None, found))
-    for file, table in zip(files, tables, strict=True):
-        for name in needed:
-            if find(name, table) is None:
-                raise ValueError(
-                    f"{file} has no {name}, as the other files do. Move it out of the folder, or"
-                    " add it."
-                )
-    shared = [name for name in tables[0] if all(find(name, table) is not None for table in tables)]
-    joined = {
-        name: np.concatenate([table[str(find(name, table))] for table in tables]) for name in shared
-    }
-    return {name: pd.Series(values).infer_objects().to_numpy() for name, values in joined.items()}
+    if unread := sorted(set(entries) - {*files, *folders * deeper}):
+        notes.append(f"In {path.name}, these were not read: {listed(e.name for e in unread)}.")
+    return files + [file for folder in folders * deeper for file in _within(folder, descend, notes)]
 
 
-def grouped_by_file(dataset: xr.Dataset, counts: list[int]) -> xr.Dataset:
-    """Each file is a group, unless that leaves some phase nothing to be tested on."""
-    files, phases = np.repeat(np.arange(len(counts)), counts), dataset["phase"].to_numpy()
-    per_phase = pd.Series(files).groupby(phases).nunique().drop("", errors="ignore")
-    if len(counts) > 1 and (per_phase > 1).all() and max(counts) > 1:
-        return dataset.assign_coords(group=("sample", files)).assign_attrs(grouped_by="file")
-    return dataset
+def read_parts(root: Path, files: list[Path], layout: Layout, notes: list[str]) -> list[Part]:
+    """The parts of all the files, but for companions."""
+    parts, failures = [], dict[str, Exception]()
+    for file in files:
+        try:
+            content = formats.load(file, [layout.label] if layout.label else [])
+            found = parts_of(content, file, layout)
+            notes += content.notes
+        except (ValueError, ImportError) as error:
+            found, failures[str(file)] = [Part(file, str(file), (), None)], error
+        stem, folders = _SUFFIX.sub("", file.name), file.relative_to(root).parent.parts
+        for part in found:
+            part.place = (*folders, *[stem] * (len(files) > 1 or len(found) == 1), *part.place)
+            part.folders, part.suffix = len(folders), file.name[len(stem) :]
+        parts += found
+    tables = defaultdict(list)
+    for part in parts:
+        if isinstance(part.inputs, pd.DataFrame):
+            tables[tuple(sorted(map(str, part.inputs.columns)))].append(part)
+    for alike in tables.values():
+        try:
+            split_tables(alike, layout)
+        except ValueError as error:
+            failures |= dict.fromkeys((part.origin for part in alike), error)
+    skipped = _companions(parts, failures, layout)
+    if skipped:
+        notes.append(
+            f"Skipped, as unlike the others in name and content: {listed(skipped.values())}."
+        )
+    return [part for part in parts if part.origin not in skipped]
+
+
+def _companions(
+    parts: list[Part], failures: dict[str, Exception], layout: Layout
+) -> dict[str, str]:
+    """Parts that are unlike the largest family in name and content. Others must not fail."""
+    families = defaultdict(list)
+    for part in parts:
+        families[part.family].append(part)
+
+    def rank(family: list[Part]) -> tuple[int, int]:
+        return len(family), sum(part.inputs.size for part in family if part.origin not in failures)
+
+    core = max(families.values(), key=rank)
+    for part in (part for part in core if part.origin in failures):
+        raise failures[part.origin]
+    model, skipped = core[0], {}
+    needed = [name for name in (*layout.taken, *names.LABELS[:-1]) if _has(model, name)]
+    for part in (part for family in families.values() if family is not core for part in family):
+        foreign = (
+            part.suffix != model.suffix
+            or part.folders < model.folders
+            or not _keys(model) <= _keys(part)
+        )
+        if part.origin in failures and not foreign:
+            raise failures[part.origin]
+        if (
+            part.origin in failures
+            or part.inputs.ndim != model.inputs.ndim
+            or (layout.label == "folder" and not part.folders)
+            or (foreign and not (part.has_shape_of(model) and all(_has(part, n) for n in needed)))
+        ):
+            skipped[part.origin] = "/".join(part.place) + part.suffix
+    return skipped
+
+
+def _keys(part: Part) -> set[str]:
+    return {key for key in place_fields(part.place) if not key.startswith("unit of")}
+
+
+def _has(part: Part, name: str) -> bool:
+    return find(name, [*part.stored, *place_fields(part.place)]) is not None

@@ -1,7 +1,6 @@
 """Build a dataset from arrays in memory."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,16 +10,21 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from phaselens.physics.bosons.frames import compress
-from phaselens.physics.dataset import (
-    DIMENSIONS,
-    batches,
-    build_dataset,
-    phase_names,
-    require_finite,
+from phaselens.physics.dataset import DIMENSIONS, Columns, batches, build_dataset, require_finite
+from phaselens.physics.reading import kinds, strings
+from phaselens.physics.reading import labels as tidy
+from phaselens.physics.reading.columns import arranged
+from phaselens.physics.reading.lost import require_written, usable_rows
+from phaselens.physics.reading.names import LABELS, ambiguity, option
+from phaselens.physics.reading.orientation import (
+    Axes,
+    grid_and_shape,
+    in_samples,
+    parse_axes,
+    sample_axes,
+    samples_first,
+    spread,
 )
-from phaselens.physics.reading import kinds
-from phaselens.physics.reading.names import option
-from phaselens.physics.reading.orientation import orientation, samples_first
 from phaselens.physics.reading.snapshots import (
     LatticeLike,
     lattice_sites,
@@ -29,19 +33,11 @@ from phaselens.physics.reading.snapshots import (
 )
 from phaselens.physics.reading.states import state_variables
 from phaselens.physics.reading.windows import Windows, label_by_windows
-from phaselens.physics.sites.recognition import is_one_hot
 
 MAX_FEATURES = 2**22
 _RESERVED = {
-    *DIMENSIONS,
-    "configuration",
-    "sample",
-    "phase",
-    "group",
-    "basis",
-    "channel",
-    "component",
-    *"xyz",
+    *(*DIMENSIONS, "configuration", "sample", "phase", "group", "weight", "measurement_basis"),
+    *("basis", "channel", "component", "feature", "site", "sublattice", "direction", *"xyz"),
 }
 _DEFAULT_SLICES = 64
 
@@ -55,20 +51,27 @@ def make_dataset(
     observables: Mapping[str, ArrayLike] | None = None,
     windows: Windows | None = None,
     kind: str | None = None,
-    samples: str | None = None,
+    samples: str | Sequence[int] | None = None,
     lattice: LatticeLike = None,
     periodic: bool | Sequence[bool] | None = None,
     site_type: str | None = None,
     basis: Any = None,
     sites: int | None = None,
     slices: int | None = None,
+    weights: ArrayLike | None = None,
+    measurement_basis: ArrayLike | None = None,
+    bit_order: str = "left",
+    lost: float | str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> xr.Dataset:
-    """Label your own states, snapshots or world lines for :func:`~phaselens.interpret.explain`.
+    """Label your own states, snapshots, shots or world lines, ready for ``explain``.
 
     What is not given is read from the values, and the attribute ``notes`` says how.
 
     Parameters
     ----------
+    inputs
+        An array or a DataFrame, or shots as strings such as "0110" and "grrg".
     labels, windows
         Each sample's phase, as any names or numbers; or a window for each phase, such as
         ``{"ordered": "T<2.0", "disordered": "T>2.6"}``. Samples with no phase are scanned.
@@ -78,13 +81,27 @@ def make_dataset(
         Other values per sample: those to scan along, and those to offer as candidates.
     kind
         "snapshots", "probabilities", "amplitudes", "world-lines" (sample, time, y, x), which are
-        compressed to ``slices`` differences, or "frames" that are compressed already.
+        compressed to ``slices`` differences, "frames" that are compressed already, or "features"
+        that lie on no lattice.
     samples
-        "rows" if the first axis runs over the samples, and "columns" if the last one does.
+        "rows" if the first axis runs over the samples, "columns" if the last one does, or several
+        axes, such as ``(0, 1)`` for (chain, step, ...).
     lattice, periodic
-        The shape of a snapshot, such as ``(8, 8)`` or "8x8", without a vector spin's components.
+        A name such as "honeycomb", a size such as ``(8, 8)`` or "8x8", both, or a :class:`Lattice`.
+        The boundary of snapshots is periodic by default, and may be given for each direction.
+    site_type
+        "ising", "occupation", "potts", "angle", "vector", "link" or "field".
     basis, sites
-        For states: a QuSpin basis, or each amplitude's spin pattern and the number of spins.
+        For states: a QuSpin basis, or each amplitude's spin pattern and the number of spins. For
+        shots that are packed into integers, ``sites`` is the number of bits.
+    weights, measurement_basis
+        For shots: how often each was measured, and in which basis.
+    bit_order
+        "left" if site 0 is a shot's first character or highest bit, and "qiskit" if it is the last.
+    lost
+        The value that marks a lost atom, or "none". Shots that hold it are left out.
+    columns
+        The name of each column of ``inputs``.
 
     Examples
     --------
@@ -94,123 +111,194 @@ def make_dataset(
     >>> data.configuration.shape, data.phase.values.tolist()
     ((3, 4, 4), ['cold', '', 'hot'])
     """
-    array, shape = _numeric(inputs), parse_lattice(lattice)[1]
     if kind is not None and kind not in kinds.KINDS:
         raise ValueError(f"kind must be one of {', '.join(kinds.KINDS)}, not {kind!r}.")
-    given = {"labels": labels, "groups": groups} | dict(parameters or {}) | dict(observables or {})
-    columns = {
-        name: per_sample(name, values) for name, values in given.items() if values is not None
-    }
-    count = next(map(len, columns.values()), None)
-    size = getattr(basis, "Ns", None) or (
-        lattice_sites(lattice) if shape else None if basis is None else len(basis)
+    if isinstance(inputs, pd.DataFrame) and all(isinstance(name, str) for name in inputs):
+        columns = list(inputs.columns) if columns is None else columns
+    array, notes = np.asarray(inputs), list[str]()
+    if encoded := strings.encoded_axes(array, sites):
+        array, implied = strings.decode(array, sites, bit_order, notes)
+        samples, site_type = samples or encoded, site_type or implied
+        kind = kind or ("snapshots" if kinds.is_discrete(kinds.probe(array)) else None)
+    array = _numeric(array)
+
+    told = _arrays({"labels": labels, "groups": groups})
+    shots = _arrays({"weights": weights, "measurement_basis": measurement_basis})
+    settings, measured = _arrays(parameters or {}), _arrays(observables or {})
+    options = {"kind": kind, "lattice": lattice, "basis": basis, "site_type": site_type}
+    axes = (
+        parse_axes(samples)
+        if samples
+        else axes_of([array], told | settings | shots, options, notes)
     )
-    array = samples_first(array, samples or orientation([array], count, size))
-    for name, values in columns.items():
-        if len(values) != len(array):
-            raise ValueError(
-                f"There are {len(array):,} samples, but {len(values):,} values of {name}."
-            )
+    grid, array = grid_and_shape(array.shape, axes)[0], samples_first(array, axes)
     if math.prod(array.shape[1:]) > MAX_FEATURES:
         raise ValueError(
             f"A sample of shape {array.shape[1:]} is past the limit of {MAX_FEATURES:,} values."
         )
-    require_finite(array, "the data")
-
-    if kind is None and (
-        site_type
-        or (array.ndim > 2 and any(is_one_hot(a) for a in (array, np.moveaxis(array, 1, -1))))
+    variables = tidy.role_variables(_spread(told | shots, grid), notes)
+    extra = {n: tidy.number_column(n, v) for n, v in _spread(settings | measured, grid).items()}
+    if by_chain := len(grid) > 1 and groups is None:
+        variables["group"] = np.arange(len(array)) // math.prod(grid[1:])
+    if len(keep := usable_rows(array, variables.get("weight"), lost, site_type, notes)) < len(
+        array
     ):
-        kind = "snapshots"
-    if kind is None and (basis is not None or sites):
-        kind = next(iter(kinds.normalisations(kinds.probe(array))), None)
-    notes = []
-    if kind is None:
-        kind = kinds.infer_kind(array.reshape(len(array), *(n for n in array.shape[1:] if n > 1)))
-        notes.append(
-            f"The values were read as {kind.replace('-', ' ')}; {option('kind')} changes that."
-        )
-    attrs: dict[str, Any] = {"model": "custom", "notes": notes}
-    if kind in ("probabilities", "amplitudes"):
-        variables, layout = state_variables(
-            array.reshape(len(array), -1), kind, basis, sites, attrs
-        )
-    else:
-        attrs["boundary"] = "open" if periodic is False else "periodic"
-        variables, layout = (
-            snapshot_variables(array, lattice, attrs, periodic, site_type)
-            if kind == "snapshots"
-            else (_frames(array, kind, shape, slices, notes), {})
-        )
-
-    extra = {
-        name: _numeric_column(name, columns[name])
-        for name in [*(parameters or {}), *(observables or {})]
-    }
+        array = array[keep]
+        array = array.astype(np.int8) if np.isin(array, (-1, 0, 1)).all() else array
+        variables, extra = ({n: v[keep] for n, v in each.items()} for each in (variables, extra))
+    require_finite(array, "the data")
     if windows is not None:
         variables["phase"] = label_by_windows(extra, windows, len(array))
-    elif labels is not None:
-        variables["phase"] = tidy_labels(columns["labels"])
-    if groups is not None:
-        variables["group"] = group_column(columns["groups"])
-    renamed = {name: f"{name}_" if name in _RESERVED else name for name in extra}
-    variables |= {renamed[name]: values for name, values in extra.items()}
-    return build_dataset(
-        variables, attrs, parameters=[renamed[name] for name in parameters or {}], **layout
-    )
 
-
-def per_sample(name: str, values: Any) -> np.ndarray:
-    """One value per sample, from a list, a column, a row, or labels with one 1 in each row."""
-    column = np.asarray(values)
-    if column.ndim == 2 and min(column.shape) > 1 and np.isin(column, (0, 1)).all():
-        column = column if len(column) > column.shape[1] else column.T
-        if np.all(column.sum(axis=1) == 1):
-            return column.argmax(axis=1)
-    if column.size != max(column.shape, default=0):
+    titles = list(columns) if columns is not None and axes == (0,) else None
+    if titles and array.shape[1:] != (len(titles),):
         raise ValueError(
-            f"{name} must hold one value per sample, not an array of shape {column.shape}."
+            f"There are {len(titles)} columns' names for samples of shape {array.shape[1:]}."
         )
-    return column.ravel()
-
-
-def tidy_labels(labels: np.ndarray) -> np.ndarray:
-    """Phases' names, where words that differ only in letter case take their commonest spelling."""
-    names = phase_names(labels)
-    usual = {name.casefold(): name for name, _ in Counter(names).most_common()[::-1]}
-    return np.array(
-        [usual[name.casefold()] if len(name) > 1 else name for name in names], dtype=object
+    if titles and kind != "features":
+        array, titles, plain = arranged(array, titles, (lattice, site_type, kind) != (None,) * 3)
+        kind = "features" if plain else kind
+    array, titles = _in_the_lattices_order(array, titles, lattice)
+    if (
+        kind in (None, "amplitudes")
+        and (joined := kinds.complex_from_pairs(array, kind)) is not None
+    ):
+        array, titles = joined, None
+    kind = kind or (
+        "snapshots" if site_type else _kind_of(array, basis is not None or bool(sites), notes)
     )
 
+    attrs: dict[str, Any] = {"model": "custom", "notes": notes} | (
+        {"columns": titles} if titles else {}
+    )
+    rows = array.reshape(len(array), -1)
+    layout: dict[str, Any] = {}
+    if kind in ("probabilities", "amplitudes"):
+        values, layout = state_variables(rows, kind, basis, sites, attrs)
+    elif kind == "features":
+        values, layout = {"configuration": rows}, {"configuration_dims": ("feature",)}
+    elif kind == "snapshots":
+        _require_snapshots(rows, sites)
+        values, layout = snapshot_variables(array, lattice, attrs, periodic, site_type)
+    else:
+        name, cells = parse_lattice(lattice)
+        values = _frames(array, kind, cells, slices, notes)
+        attrs |= {"boundary": "periodic"} | ({"lattice": name} if name else {})
+    if periodic is not None and kind != "snapshots":
+        attrs["boundary"] = boundary_of(periodic)
 
-def group_column(groups: np.ndarray) -> np.ndarray:
-    """Groups as whole numbers or as names."""
-    if (missing := phase_names(groups) == "").any():
-        raise ValueError(f"Sample {missing.argmax()} has no group.")
-    if groups.dtype.kind == "f" and np.all((groups == groups.round()) & (abs(groups) < 2**53)):
-        return groups.astype(np.int64)
-    return groups if groups.dtype.kind in "iu" else phase_names(groups)
+    renamed = {name: f"{name}_" if name in _RESERVED else name for name in extra}
+    variables = values | variables | {renamed[name]: column for name, column in extra.items()}
+    coordinates = ["measurement_basis", *(renamed[name] for name in settings)]
+    dataset = build_dataset(variables, attrs, parameters=coordinates, **layout)
+    if kind == "features":
+        titles = titles or [f"feature {n}" for n in range(rows.shape[1])]
+        dataset = dataset.assign_coords(feature=np.array(titles, dtype=object))
+    if by_chain and not tidy.can_be_split(dataset["group"], dataset["phase"]):
+        dataset = dataset.drop_vars("group")
+    return dataset
 
 
-def _numeric(inputs: ArrayLike) -> np.ndarray:
-    array = np.asarray(inputs)
+def boundary_of(periodic: bool | Sequence[bool]) -> str:
+    """The attribute ``boundary``."""
+    return ", ".join("periodic" if closed else "open" for closed in np.atleast_1d(periodic))
+
+
+def axes_of(
+    arrays: list[np.ndarray],
+    told: Columns,
+    options: dict[str, Any],
+    notes: list[str],
+    size: int | None = None,
+) -> Axes:
+    """The sample axes of like arrays. ``told`` holds the first one's labels and parameters."""
+    first, basis = arrays[0], options.get("basis")
+    if encoded := strings.encoded_axes(first, options.get("sites")):
+        if len(arrays) > 1 and all(a.shape == (len(str(a.flat[0])),) for a in arrays):
+            raise ambiguity(
+                f"Each file has {len(first)} lines of as many sites.",
+                [("samples", "rows", "a line is a shot"), ("samples", "files", "a file is a shot")],
+            )
+        return encoded
+    if len(arrays) == 1:
+        _numeric(first)
+    size = getattr(basis, "Ns", None) or (size if basis is None else len(basis))
+    sweep = any(
+        name.casefold() not in LABELS and len(pd.unique(v.ravel())) == v.size == len(first) < 200
+        for name, v in told.items()
+    )
+    kind = options.get("kind") or ("snapshots" if options.get("site_type") else None)
+    known = next((values for values in told.values() if values.size > 1), None)
+    axes = sample_axes(arrays, known, sweep, lattice_sites(options.get("lattice")) or size, kind)
+    if axes != (0,) or known is None:
+        notes.append(
+            f"An array of shape {first.shape} was read as {in_samples(first.shape, axes)};"
+            f" {option('samples')} changes that."
+        )
+    return axes
+
+
+def _numeric(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind in "iu" and array.ndim == 1 and array.size:
+        raise ValueError(
+            "There is one whole number for each sample. If these are shots, packed as bits, give"
+            f" the number of sites with {option('sites')}."
+        )
     if array.dtype.kind not in "biufc" or array.ndim < 2 or not array.size:
         raise ValueError(
             "The data must be numbers, with one axis for the samples and at least one more. "
             f"They have the type {array.dtype} and the shape {array.shape}."
         )
-    return array.astype(np.int8) if array.dtype == bool else array
+    native = np.int8 if array.dtype == bool else array.dtype.newbyteorder("=")
+    return array.astype(native, copy=False)
 
 
-def _numeric_column(name: str, values: np.ndarray) -> np.ndarray:
-    numbers = pd.to_numeric(values, errors="coerce")
-    if (wrong := pd.isna(numbers) & pd.notna(values)).any() or numbers.dtype.kind == "c":
+def _arrays(given: Mapping[str, Any]) -> Columns:
+    return {name: tidy.per_sample(values) for name, values in given.items() if values is not None}
+
+
+def _spread(columns: Columns, grid: tuple[int, ...]) -> Columns:
+    spread_out = {}
+    for name, values in columns.items():
+        column = spread(values, grid)
+        if column is None or (name == "labels" and values.size == 1 < len(column)):
+            raise ValueError(
+                f"There are {math.prod(grid):,} samples, but {values.size:,} values of {name}."
+            )
+        spread_out[name] = column
+    return spread_out
+
+
+def _in_the_lattices_order(
+    array: np.ndarray, titles: Any, lattice: LatticeLike
+) -> tuple[np.ndarray, Any]:
+    """Julia's 8 x 4 arrives as 4 x 8. It is transposed, since reshaping it would scramble it."""
+    name, cells = parse_lattice(lattice)
+    if name or not cells or not array.shape[1 : 1 + len(cells)] == cells[::-1] != cells:
+        return array, titles
+    order = (0, *range(len(cells), 0, -1), *range(len(cells) + 1, array.ndim))
+    titles = titles and np.reshape(titles, (1, *array.shape[1:])).transpose(order).ravel().tolist()
+    return array.transpose(order), titles
+
+
+def _kind_of(array: np.ndarray, has_basis: bool, notes: list[str]) -> str:
+    states = kinds.normalisations(kinds.probe(array)) if has_basis else []
+    if states and not np.isin(array[0], (-1, 1)).all():
+        return states[0]
+    kind = kinds.infer_kind(array.reshape(len(array), *(n for n in array.shape[1:] if n > 1)))
+    notes.append(
+        f"The values were read as {kind.replace('-', ' ')}; {option('kind')} changes that."
+    )
+    return kind
+
+
+def _require_snapshots(rows: np.ndarray, sites: int | None) -> None:
+    if sites and rows.shape[1] % sites:
         raise ValueError(
-            f"{name} must hold real numbers, but sample {wrong.argmax()} has"
-            f" {values[wrong.argmax()]!r}."
+            f"A sample has {rows.shape[1]:,} values, and not {sites} sites. Name the one column of"
+            f" packed shots with {option('features')}."
         )
-    # By way of the shortest decimal, so that 2.6 in single precision is 2.6 again.
-    return (numbers.astype(str) if numbers.dtype == np.float32 else numbers).astype(float)
+    require_written(rows)
 
 
 def _frames(

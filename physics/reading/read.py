@@ -1,34 +1,25 @@
 """Read a user's file, or a folder of them, into a dataset."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from phaselens.physics.bosons.frames import coarsen
-from phaselens.physics.dataset import INPUTS, Columns, phase_names
-from phaselens.physics.files import open_dataset
-from phaselens.physics.reading import names
-from phaselens.physics.reading.folders import data_files, grouped_by_file, stored_columns
-from phaselens.physics.reading.make import group_column, make_dataset, per_sample, tidy_labels
-from phaselens.physics.reading.names import first_of, listed
-from phaselens.physics.reading.orientation import orientation, samples_first
-from phaselens.physics.reading.roles import (
-    column_in_words,
-    find_groups,
-    find_labels,
-    label_columns,
-    required_column,
-    sort_columns,
-)
-from phaselens.physics.reading.snapshots import LatticeLike, lattice_sites
-from phaselens.physics.reading.sources import Source, has_named_dimensions, read_source
-from phaselens.physics.reading.windows import Windows, label_by_windows, window_parameters
-from phaselens.physics.runs.store import is_store
+from phaselens.physics.dataset import phase_names
+from phaselens.physics.lattice import NAMED, Lattice
+from phaselens.physics.reading import names, roles
+from phaselens.physics.reading.convention import in_our_convention
+from phaselens.physics.reading.folders import data_files, read_parts
+from phaselens.physics.reading.labels import can_be_split
+from phaselens.physics.reading.layout import Layout, Part
+from phaselens.physics.reading.make import axes_of, make_dataset
+from phaselens.physics.reading.orientation import Axes, grid_and_shape, parse_axes, samples_first
+from phaselens.physics.reading.windows import Windows
+from phaselens.physics.sites import SITE_TYPES
 
 
 def read_data(
@@ -39,14 +30,16 @@ def read_data(
     group: str | int | None = None,
     parameters: Sequence[str | int] = (),
     features: str | None = None,
-    samples: str | None = None,
-    lattice: LatticeLike = None,
-    labelled: bool = True,
+    weight: str | int | None = None,
+    measurement_basis: str | int | None = None,
+    accept_gaps: bool = False,
+    labelled: bool | None = True,
     **options: Any,
 ) -> xr.Dataset:
-    """Read netCDF, Zarr, .npy, .npz, HDF5 or a text table: one file, or a folder of them.
+    """Read a file, a folder or a glob, in any format that docs/datasets.md lists.
 
     Only the features reach a model. Other columns become parameters or candidate observables.
+    The attribute ``notes`` says what was taken by default, and what was left out.
 
     Parameters
     ----------
@@ -59,159 +52,141 @@ def read_data(
         Columns to scan along, beyond those with a usual name such as T.
     features
         The array of samples, or the columns as "FIRST:LAST" or as a pattern such as "s*".
+    weight, measurement_basis
+        The columns that say how often an outcome was measured, and in which basis.
+    accept_gaps
+        Read chunks that were never written as the array's fill value.
     labelled
-        False reads data that have no labels.
-    windows, samples, lattice, options
+        False reads no labels, and None reads them only if there are some.
+    windows, options
         As in :func:`make_dataset`. In a folder, ``samples="files"`` makes each file one sample.
     """
-    path = Path(path)
-    windows = windows if labelled else ()
-    label_file = Path(str(label)) if label is not None and Path(str(label)).is_file() else None
-    wanted = [*map(str, parameters), *window_parameters(windows)]
-    taken = [
-        str(name) for name in (None if label_file else label, group, *wanted) if name is not None
-    ]
-    reshaped = any(
-        value is not None
-        for value in (features, samples, lattice, options.get("kind"), options.get("site_type"))
-    )
-    if is_store(path) or has_named_dimensions(path):
-        dataset = open_dataset(path)
-        if not reshaped and any(
-            "sample" in dataset[name].dims for name in INPUTS if name in dataset
-        ):
-            if options.get("slices") and "frames" in dataset:
-                dataset = coarsen(dataset, options["slices"])
-            return _relabelled(dataset, label, label_file, windows, group, wanted)
-
-    files = data_files(path, label == "folder", label_file)
-    sources = [read_source(file, features, taken) for file in files]
-    extra = label_columns(label_file) if label_file else {}
-    shape = (sites,) if (sites := lattice_sites(lattice)) else None
-    samples = samples or sources[0].samples or _orientation(sources, files, extra, taken, shape)
-    parts = [samples_first(source.inputs, samples) for source in sources]
-    for file, part in zip(files, parts, strict=True):
-        if part.shape[1:] != parts[0].shape[1:]:
-            raise ValueError(
-                f"Samples have the shape {parts[0].shape[1:]} in {files[0]}, but {part.shape[1:]}"
-                f" in {file}."
-            )
-    counts = [len(part) for part in parts]
-    columns = stored_columns(sources, files, counts, taken)
-    for name, values in extra.items():
-        if len(values) not in (sum(counts), len(files)):
-            raise ValueError(
-                f"{label_file} has {len(values):,} labels for {sum(counts):,} samples."
-            )
-        columns[name] = values if len(values) == sum(counts) else np.repeat(values, counts)
-
-    notes = []
-    labels = None
-    if windows is None:
-        label_name = find_labels(columns, "label" if label_file else label, path)
-        labels = columns.pop(label_name)
-        notes += (
-            []
-            if label is not None
-            else [f"The labels were taken from {column_in_words(label_name)}."]
-        )
-    group_name = find_groups(columns, group)
-    groups = columns.pop(group_name) if group_name else None
-    if (
-        len(pooled := set(columns.get("name", ()))) > 1
-        and labels is not None
-        and len(files) > len(pooled)
-    ):
-        mixed = pd.Series(columns["name"]).groupby(phase_names(labels)).nunique().max() > 1
-        notes += [
-            f"Files with different words in their names were pooled: {listed(sorted(pooled))}."
-        ] * bool(mixed)
-    varied, observables = sort_columns(
-        columns, [required_column(name, columns, "parameter") for name in wanted], counts
-    )
-    if sources[0].basis is not None:
-        options = {"basis": sources[0].basis} | options
-    inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    dataset = make_dataset(
-        inputs,
-        labels,
-        groups=groups,
-        parameters=varied,
-        observables=observables,
-        windows=windows,
-        samples="rows",
-        lattice=lattice,
+    layout = Layout.of(
+        label,
+        windows,
+        group,
+        parameters,
+        features,
+        weight,
+        measurement_basis,
+        accept_gaps,
+        labelled,
         **options,
     )
-    dataset.attrs |= {"source": path.name, "notes": notes + dataset.attrs["notes"]}
-    if group_name:
-        return dataset.assign_attrs(grouped_by=column_in_words(group_name).removeprefix("the "))
-    return grouped_by_file(dataset, counts)
+    return _read(Path(path), layout, by_size=False)[0]
 
 
-def _relabelled(
-    dataset: xr.Dataset,
-    label: object,
-    label_file: Path | None,
-    windows: Windows | None,
-    group: object,
-    wanted: list[str],
-) -> xr.Dataset:
-    """A dataset in our own convention stays lazy, and changes only as asked."""
-    columns = {
-        str(name): dataset[name].to_numpy()
-        for name in dataset.variables
-        if dataset[name].dims == ("sample",)
-    }
-    varied = [required_column(name, columns, "parameter") for name in wanted]
-    dataset = dataset.set_coords(
-        varied + [name for name in columns if name.casefold() in names.PARAMETERS]
-    )
-    if windows is not None:
-        phases = label_by_windows(columns, windows, dataset.sizes["sample"])
-    elif label_file:
-        phases = tidy_labels(label_columns(label_file)["label"])
-        if len(phases) != dataset.sizes["sample"]:
+def read_sizes(path: str | Path, **options: Any) -> list[xr.Dataset]:
+    """As :func:`read_data`, but with one dataset for each size of sample, the smallest first."""
+    return _read(Path(path), Layout.of(**options), by_size=True)
+
+
+def _read(path: Path, layout: Layout, by_size: bool) -> list[xr.Dataset]:
+    if (own := in_our_convention(path, layout)) is not None:
+        return [own]
+    notes: list[str] = []
+    parts = read_parts(*data_files(path, layout, notes), layout, notes)
+    sizes = _by_size(parts, layout) if by_size and len(parts) > 1 else [parts]
+    return [_joined(path, alike, layout, list(notes)) for alike in sizes]
+
+
+def _by_size(parts: list[Part], layout: Layout) -> list[list[Part]]:
+    """Parts of one size have one L or N in their names, or else one shape but for its length."""
+    alike, sizes = defaultdict(list), defaultdict(list)
+    for part in parts:
+        fields = names.place_fields(part.place)
+        named = tuple(fields[key] for key in ("L", "N", "Lx", "Ly") if key in fields)
+        alike[named or (part.inputs.shape[1:], part.letters)].append(part)
+    for some in alike.values():
+        axes = _axes(some, layout, _options(some, layout), [])
+        sizes[(*grid_and_shape(some[0].inputs.shape, axes)[1], some[0].letters or 1)] += some
+    return [sizes[shape] for shape in sorted(sizes, key=math.prod)]
+
+
+def _joined(path: Path, parts: list[Part], layout: Layout, notes: list[str]) -> xr.Dataset:
+    first, options = parts[0], _options(parts, layout)
+    from_file = roles.label_columns(layout.label_file) if layout.label_file else {}
+    if len(parts) == 1:
+        first.stored, from_file = first.stored | from_file, {}
+    axes = _axes(parts, layout, options, notes)
+    grids, shape = [], grid_and_shape(first.inputs.shape, axes)[1]
+    for part in parts:
+        grid, own = grid_and_shape(part.inputs.shape, axes)
+        if own != shape or (part.columns and first.columns and part.columns != first.columns):
+            raise _unlike(first, part)
+        grids.append(grid)
+    counts = np.array([math.prod(grid) for grid in grids])
+    columns = roles.gathered(parts, grids, layout, notes)
+    for name, values in from_file.items():
+        if len(values) not in (counts.sum(), len(parts)):
             raise ValueError(
-                f"{label_file} has {len(phases):,} labels for {dataset.sizes['sample']:,} samples."
+                f"{layout.label_file} has {len(values):,} labels for {counts.sum():,} samples."
             )
-    else:
-        name = (
-            "phase"
-            if label is None and "phase" in columns
-            else find_labels(columns, label, "The dataset")
-        )
-        dataset, phases = dataset.drop_vars(name), tidy_labels(columns[name])
-    dataset = dataset.drop_vars("phase", errors="ignore").assign_coords(phase=("sample", phases))
-    if (by := find_groups(columns, group)) and by != "group":
-        dataset = dataset.drop_vars([by, "group"], errors="ignore").assign_attrs(grouped_by=by)
-        dataset = dataset.assign_coords(group=("sample", group_column(columns[by])))
-    return dataset
+        columns[name] = values if len(values) == counts.sum() else np.repeat(values, counts)
+
+    pieces = [samples_first(part.inputs, axes) for part in parts]
+    inputs = pieces[0] if len(parts) == 1 else np.concatenate(pieces)
+    part_of = np.repeat(np.arange(len(parts)), counts)
+    found, group = roles.assign_roles(columns, inputs, part_of, layout, path, notes)
+    # A chain is a part, or a step along the first of its sample axes.
+    chains = [grid[0] if len(grid) > 1 else 1 for grid in grids]
+    found.setdefault(
+        "groups", np.repeat(np.arange(sum(chains)), np.repeat(counts // chains, chains))
+    )
+    options |= {"samples": "rows", "columns": first.columns, "windows": layout.windows}
+    dataset = make_dataset(inputs, **found, **options)
+    dataset.attrs |= {"source": path.name, "notes": notes + dataset.attrs["notes"]}
+    if group:
+        return dataset.assign_attrs(grouped_by=roles.in_words(group).removeprefix("the "))
+    chain = dataset["group"].to_numpy()
+    by_part = np.repeat(np.arange(len(parts)), chains)[chain]
+    unit = "file" if any(part.file != first.file for part in parts) else "part of the file"
+    for name, groups in ((unit, by_part), ("step along the first axis", chain)):
+        if 0 < groups.max() < len(inputs) - 1 and can_be_split(groups, dataset["phase"]):
+            return dataset.assign_coords(group=("sample", groups)).assign_attrs(grouped_by=name)
+    return dataset.drop_vars("group")
 
 
-def _orientation(
-    sources: list[Source],
-    files: list[Path],
-    extra: Columns,
-    taken: list[str],
-    shape: tuple[int, ...] | None,
-) -> str:
-    first = sources[0]
-    telling = [first_of((*taken, *names.LABELS, *names.GROUPS, *names.PARAMETERS), first.stored)]
-    lengths = [
-        len(per_sample(name, first.stored[name]))
-        for name in telling
-        if name and first.stored[name].size > 1
-    ]
-    if len(files) == 1:
-        lengths += [len(values) for values in extra.values()]
-    size = math.prod(shape) if shape else None if first.basis is None else len(first.basis)
-    sites = names.file_fields(files[0].stem).get("N")
-    if (
-        size is None
-        and not lengths
-        and first.inputs.ndim == 2
-        and first.inputs.shape.count(sites) == 1
-    ):
-        size = int(sites or 0)
-    return orientation([source.inputs for source in sources], next(iter(lengths), None), size)
+def _unlike(first: Part, other: Part) -> ValueError:
+    what = "other columns" if first.inputs.shape == other.inputs.shape else other.inputs.shape
+    return ValueError(
+        f"{first.origin} has the shape {first.inputs.shape}, but {other.origin} has {what}. Choose"
+        " the files of one size with a glob, such as 'DATA/L=8_*'."
+    )
+
+
+def _options(parts: list[Part], layout: Layout) -> dict[str, Any]:
+    """The user's options for ``make_dataset``, over those that the files state."""
+    stored, found = parts[0].stored, dict[str, Any]()
+    texts = {
+        n: phase_names(v)[0] for n, v in stored.items() if v.size == 1 and v.dtype.kind in "OUS"
+    }
+    for name, known in (("lattice", NAMED), ("site_type", SITE_TYPES)):
+        if texts.get(name, "").lower() in known:
+            found[name] = texts[name].lower()
+    if texts.get("geometry", "").startswith('{"vectors"'):
+        found["lattice"] = Lattice.from_json(texts["geometry"])
+    if set(sides := texts.get("boundary", "").lower().split(", ")) <= {"open", "periodic"}:
+        closed = [side == "periodic" for side in sides]
+        found["periodic"] = closed if len(closed) > 1 else closed[0]
+    if parts[0].basis is not None:
+        found["basis"] = parts[0].basis
+    return found | layout.options
+
+
+def _axes(parts: list[Part], layout: Layout, options: dict[str, Any], notes: list[str]) -> Axes:
+    first = parts[0]
+    if "samples" in options:
+        return parse_axes(options["samples"])
+    if first.axes is not None:
+        return first.axes
+    if unlike := [part for part in parts if not part.has_shape_of(first)]:
+        raise _unlike(first, unlike[0])
+    usual = (*layout.taken, *names.LABELS, *names.GROUPS, *names.PARAMETERS)
+    stored = {name: values for name, values in first.stored.items() if values.size > 1}
+    told = {name: stored[name] for each in usual if (name := names.find(each, stored))}
+    sites: Any = names.place_fields(first.place).get("N")
+    is_a_side = not told and first.inputs.ndim == 2 and first.inputs.shape.count(sites) == 1
+    return axes_of(
+        [part.inputs for part in parts], told, options, notes, int(sites) if is_a_side else None
+    )

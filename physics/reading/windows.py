@@ -10,11 +10,11 @@ from phaselens.physics.reading.names import find, listed
 
 Windows = Mapping[str, str] | Iterable[tuple[str, str]]
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf\b)"
 _CONDITION = re.compile(
     rf"(?:({_NUMBER})\s*(<=?|>=?)\s*)?([^<>=]+?)\s*(?:(<=?|>=?|==?)\s*({_NUMBER})(?::({_NUMBER}))?)?"
 )
-_WORDS = {" below ": "<", " above ": ">", "≤": "<=", "≥": ">=", "−": "-"}
+_WORDS = {" below ": "<", " above ": ">", "≤": "<=", "≥": ">=", "−": "-", "∞": "inf"}
 
 
 def conditions(window: str) -> list[tuple[str, str, float]]:
@@ -66,7 +66,8 @@ def label_by_windows(parameters: Mapping[str, Any], windows: Windows, size: int)
                 )
             values = np.asarray(parameters[found], dtype=float)
             # 2.6 in single precision is 2.5999999, and is still on the edge.
-            on_edge = np.abs(values - edge) <= 2e-7 * abs(edge) + 1e-14 * np.nanmax(np.abs(values))
+            scale = np.abs(values[np.isfinite(values)]).max(initial=0)
+            on_edge = np.isclose(values, edge, rtol=2e-7, atol=1e-14 * scale)
             beyond = values > edge if operator[0] == ">" else values < edge
             inside &= np.where(on_edge, operator.endswith("="), beyond)
         if not inside.any():

@@ -34,7 +34,7 @@ from phaselens.physics.runs.locks import run_lock, stream_lock
 from phaselens.physics.runs.plan import Plan
 
 _PROGRESS = "phaselens_progress"
-_OPTIONAL = {"degenerate"}  # variables that a store may lack and still be extended
+_OPTIONAL = {"degenerate", "entanglement_entropy"}  # a store may lack these, and be extended
 
 
 def is_store(path: Path) -> bool:
@@ -138,9 +138,13 @@ class Store:
             for name in stored | asked
             if stored.get(name) != asked.get(name)
         ]
-        known = self.manifest.get("fingerprint")
+        known, stored_variables = self.manifest.get("fingerprint"), set(self.manifest["variables"])
         edited = known and plan.fingerprint and not np.allclose(known, plan.fingerprint, 1e-10, 0)
-        if edited or (set(self.manifest["variables"]) ^ set(plan.variables)) - _OPTIONAL:
+        if (
+            edited
+            or stored_variables - set(plan.variables)
+            or set(plan.variables) - stored_variables - _OPTIONAL
+        ):
             differences = differences or ["the model's function gives other matrices now"]
         with suppress(DamageError):
             if plan.basis is not None and len(plan.basis) != (size := len(self._basis())):

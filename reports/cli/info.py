@@ -6,30 +6,37 @@ from typing import Any
 
 import click
 
+from phaselens.reports.cli import options
+
 
 @click.command()
-@click.argument("data", type=click.Path(path_type=Path))
-def info(data: Path) -> None:
-    """Print what is in a dataset, and how far its simulation got."""
+@options.reading_options
+def info(data: Path, **reading: Any) -> None:
+    """Print how DATA is read, with a few samples, or how far its simulation got."""
     from phaselens.physics import open_dataset
+    from phaselens.physics.reading.summary import some_samples, what_was_read
     from phaselens.physics.runs.store import Store, is_store
 
-    if is_store(data):
-        store = Store(data)
-        done, total = store.progress()
-        advice = "complete" if done == total else "unfinished; run the same simulation to carry on"
-        click.echo(f"{data} has {done:,} of {total:,} samples: {advice}.")
-        click.echo(
-            _pairs(
-                {"format_version": store.manifest["format_version"]} | store.manifest["settings"]
-            )
-        )
-        if not done:
-            return
-    dataset = open_dataset(data, partial=True)
     if not is_store(data):
-        click.echo(_pairs(dataset.attrs))
-    click.echo(describe(dataset))
+        for dataset in options.read_sizes(data, **reading, labelled=None):
+            shown = {
+                n: v for n, v in dataset.attrs.items() if n not in ("notes", "columns", "geometry")
+            }
+            click.echo(f"\n{_pairs(shown)}\n{describe(dataset)}\n\n{some_samples(dataset)}")
+        return
+    store = Store(data)
+    done, total = store.progress()
+    advice = "complete" if done == total else "unfinished; run the same simulation to carry on"
+    if damage := store.damage():
+        others = f" {len(damage) - 1:,} more chunks are lost or damaged." * (len(damage) > 1)
+        raise ValueError(f"{next(iter(damage.values()))}{others}")
+    click.echo(f"{data} has {done:,} of {total:,} samples: {advice}.")
+    click.echo(
+        _pairs({"format_version": store.manifest["format_version"]} | store.manifest["settings"])
+    )
+    if done:
+        dataset = open_dataset(data, partial=True)
+        click.echo(f"Read {what_was_read(dataset)}.\n{describe(dataset)}")
 
 
 def _pairs(values: dict[Any, Any]) -> str:

@@ -98,7 +98,7 @@ running_options = stacked(
     click.option("--workers", type=click.IntRange(min=1), help="Cores to use.  [default: all]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )
-data_options = stacked(
+reading_options = stacked(
     click.argument("data", type=click.Path(path_type=Path)),
     click.option(
         "--label",
@@ -117,11 +117,15 @@ data_options = stacked(
     click.option("--features", help="The array of samples, or columns as FIRST:LAST or a pattern."),
     click.option(
         "--kind",
-        type=click.Choice(["snapshots", "probabilities", "amplitudes", "world-lines", "frames"]),
+        type=click.Choice(
+            ["snapshots", "probabilities", "amplitudes", "world-lines", "frames", "features"]
+        ),
         help="What the values are.",
     ),
     click.option(
-        "--samples", type=click.Choice(["rows", "columns", "files"]), help="What holds one sample."
+        "--samples",
+        metavar="rows|columns|files|0,1",
+        help="What holds one sample, or the axes that run over the samples.",
     ),
     click.option(
         "--lattice",
@@ -132,27 +136,83 @@ data_options = stacked(
         type=click.Choice(["ising", "occupation", "potts", "angle", "vector", "link", "field"]),
         help="What each site holds.",
     ),
-    click.option("--periodic/--open", default=True, help="The lattice's boundary."),
+    click.option(
+        "--positions",
+        type=click.Path(path_type=Path),
+        help="A file with a row of coordinates for each site, in place of --lattice.",
+    ),
+    click.option("--periodic/--open", default=None, help="The boundary.  [default: periodic]"),
     click.option("--slices", type=int, help="Compress world lines to this many differences."),
+    click.option("--weight", help="The column that counts how often each outcome was measured."),
+    click.option("--measurement-basis", help="The column that names each shot's basis."),
+    click.option(
+        "--sites",
+        type=click.IntRange(1, 4096),
+        help="The bits in shots that are packed into integers.",
+    ),
+    click.option(
+        "--bit-order",
+        type=click.Choice(["left", "qiskit"]),
+        help="Whether site 0 is a shot's first character, or its last.  [default: left]",
+    ),
+    click.option("--lost", metavar="VALUE", help="What marks a lost atom: a number, nan or none."),
+    click.option(
+        "--accept-gaps", is_flag=True, help="Read chunks that were never written as the fill value."
+    ),
+)
+data_options = stacked(
+    reading_options,
     click.option(
         "--model",
-        help="quadratic, linear, rbf, mlp or cnn, or a saved model's file.  [default: by the data]",
+        help="quadratic, linear, rbf, mlp or cnn, a saved model (.npz) or an ONNX file."
+        "  [default: by the data]",
     ),
     seed_option,
 )
 
 
-def read(data: Path, windows: Iterable[tuple[str, str]], **options: Any) -> Any:
-    """The dataset that the ``data_options`` describe."""
+def read(data: Path, **options: Any) -> Any:
+    """The dataset that the ``reading_options`` describe. Prints what was read."""
     from phaselens.physics import read_data
 
-    return read_data(data, windows=list(windows) or None, **options)
+    return _announced(read_data(data, **_arguments(**options)))
+
+
+def read_sizes(data: Path, **options: Any) -> list[Any]:
+    """As :func:`read`, with one dataset for each size of the system."""
+    from phaselens.physics.reading import read
+
+    return list(map(_announced, read.read_sizes(data, **_arguments(**options))))
+
+
+def _arguments(
+    windows: Iterable[tuple[str, str]] = (), positions: Path | None = None, **options: Any
+) -> dict[str, Any]:
+    from phaselens.physics.reading.positions import read_positions
+
+    if positions and options.get("lattice"):
+        raise ValueError("Give --positions or --lattice, and not both.")
+    lattice = {"lattice": read_positions(positions)} if positions else {}
+    return options | lattice | {"windows": list(windows) or None}
+
+
+def _announced(dataset: Any) -> Any:
+    from phaselens.physics.reading.summary import what_was_read
+
+    click.echo(f"Read {what_was_read(dataset)}.")
+    for note in dataset.attrs.get("notes", ()):
+        click.echo(f"  {note}")
+    return dataset
 
 
 def chosen_model(model: str | None) -> Any:
     """A model's name, or the model in a file."""
     from phaselens.interpret import load_model
 
+    if model and Path(model).suffix.lower() == ".onnx":
+        from phaselens.interpret.models.onnx_files import load_onnx
+
+        return load_onnx(model)
     return load_model(model) if model and Path(model).suffix else model
 
 

@@ -1,0 +1,271 @@
+"""Text tables, as people and spreadsheets save them.
+
+The first lines show the separator and the header. pandas then reads the rest in one call.
+"""
+
+import codecs
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from phaselens.physics.checks import format_bytes, require_memory
+from phaselens.physics.reading.formats.content import Content
+from phaselens.physics.reading.names import GROUPS, LABELS, SHOTS, WEIGHTS
+from phaselens.physics.reading.strings import NUMBER, as_numbers, is_shot, tidied
+
+MAX_BYTES = 2 * 10**9
+_SEPARATORS = (",", ";", "\t", "|", " ")
+# A spreadsheet's error value, such as #DIV/0! or #N/A, starts no comment.
+_COMMENT = re.compile(rb"\n[ \t]*(?:%|#(?!N/A|[A-Z/0]+[!?]))([^\n]*)")
+_SUMMARY = re.compile(
+    rb'\n[ \t,;|"]*(?:grand )?(?:totals?|sum|mean|average)(?: \(.*?\))?:?"?(?=[ \t,;|]|$)', re.I
+)
+_LIST = re.compile(
+    rb'"[^"\n]*"|(\[[-+\d\s,.eEj]*\]|\{[-+\d\s,.]*\}|\((?:[-+\d\s.]+,){2,}[-+\d\s.]*\))'
+)
+_MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A"]
+_NAMES = {*LABELS[:-1], *GROUPS, *SHOTS, *WEIGHTS}
+
+
+def load(path: Path, verbatim: Collection[str] = ()) -> Content:
+    """The file's one table."""
+    size = path.stat().st_size
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{path} has {format_bytes(size)}, past the limit of {format_bytes(MAX_BYTES)} "
+            "for a text table. Save it as .npy or HDF5."
+        )
+    require_memory(10 * size, f"Reading {path}", "Save it as .npy or HDF5.")
+    notes: list[str] = []
+    try:
+        return Content({"": parse(path.read_bytes(), path, verbatim, notes)}, notes=notes)
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is neither UTF-8 text nor a binary format that docs/datasets.md lists. From a"
+            ' spreadsheet, save it as .xlsx or "CSV UTF-8".'
+        ) from error
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}") from error
+
+
+def parse(text: bytes, where: object, verbatim: Collection[str], notes: list[str]) -> pd.DataFrame:
+    """A table whose index is each row's line. Without a header its columns count from 0."""
+    text = b"\n" + text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\r\n")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    comments = _COMMENT.findall(text[: 2**22]) if b"#" in text or b"%" in text else []
+    # What is not data becomes an empty line, so that the lines keep their numbers.
+    text = _without_summaries(_COMMENT.sub(b"\n", text) if comments else text, where, notes)
+    if any(match[1] for match in _LIST.finditer(text[: 2**14])) or text.startswith(b"\n["):
+        text = _LIST.sub(lambda m: b'"%s"' % b" ".join(m[1].split()) if m[1] else m[0], text)
+
+    head = _head(text)
+    if not any(line.strip(' \t\n,;|"') for line in head):
+        raise ValueError(f"{where} holds no data.")
+    separator = _separator([line for line in head if line.strip(' \t\n,;|"')])
+    rows = {line: cells for line, cells in _records(head, separator) if any(cells)}
+    typical = list(rows.values())[len(rows) // 2 :][:20]
+    width = Counter(map(_filled, typical)).most_common(1)[0][0]
+    header, end = _header(rows, typical, width)
+    if not header:  # numpy.savetxt writes it as a comment
+        above = [comment.decode().lstrip("#% ") for comment in comments[: min(rows) - 1][::-1]]
+        header = _commented_header([cells for _, cells in _records(above, separator)], typical)
+    rows = {line: cells for line, cells in rows.items() if line > end}
+    if not rows:
+        raise ValueError(f"{where} holds a header and no data.")
+    start = len("".join(head[:end]).encode()) + 1
+    if header and end and (again := f"\n{head[end - 1]}".encode()) in text[start - 1 :]:
+        text = text[:start] + text[start:].replace(again, b"\n\n")  # files joined end to end
+
+    width = len(header) or width
+    kept = {name.casefold() for name in (*LABELS[:-1], *SHOTS, *verbatim)}
+    as_text = [
+        n
+        for n, cells in enumerate(zip(*(r for r in rows.values() if len(r) >= width), strict=False))
+        if n < width and ((header and header[n].casefold() in kept) or _are_digit_strings(cells))
+    ]
+    table = _body(text, start, end, separator, width, list(rows.values()), as_text, where)
+    table.columns = pd.Index(header or range(width))
+    # An empty column is a margin, unless it has a name.
+    unnamed = [
+        n for n, cell in enumerate(typical[0][:width]) if not cell and not any(header[n : n + 1])
+    ]
+    margin = [n for n in unnamed if table.iloc[:, n].isna().all()]
+    return table.iloc[:, np.delete(np.arange(width), margin)] if margin else table
+
+
+def _body(
+    text: bytes,
+    start: int,
+    lines_above: int,
+    separator: str,
+    width: int,
+    first_rows: list[list[str]],
+    as_text: list[int],
+    where: object,
+) -> pd.DataFrame:
+    def require_even_rows() -> None:
+        for line, cells in _records(io.StringIO(text[start:].decode()), separator):
+            if any(cells) and not _filled(cells) <= width <= len(cells):
+                raise ValueError(
+                    f"Line {lines_above + line} of {where} has {_filled(cells)} values, and the"
+                    f" table has {width} columns: {separator.join(cells)[:40]!r}"
+                )
+
+    commas = any("," in c and NUMBER.fullmatch(c) for row in first_rows[:3] for c in row[:1000])
+    missing = {
+        n: [""] if n in as_text else _MISSING for n in range(max(width, *map(len, first_rows)))
+    }
+    file = io.BytesIO(text)
+    file.seek(start)
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                header=None,
+                names=list(missing),
+                index_col=False,
+                decimal="," if commas and separator != "," else ".",
+                dtype=dict.fromkeys(as_text, object),
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=missing if as_text else _MISSING,
+            )
+    except pd.errors.ParserError as error:
+        require_even_rows()
+        raise ValueError(f"{where} is not a table: {error}") from error
+    table.index += lines_above + 1
+    kinds = [dtype.kind for dtype in table.dtypes]
+    if "i" not in kinds:  # which no column is if there is an empty line
+        table = table.dropna(how="all")
+    if table[width - 1].isna().any() or table.iloc[:, width:].notna().any(axis=None):
+        require_even_rows()
+    for n in range(width):
+        if kinds[n] not in "biuf":
+            table[n] = tidied(table[n]) if n in as_text else as_numbers(table[n])
+    return table.iloc[:, :width] if len(kinds) > width else table
+
+
+def _head(text: bytes) -> list[str]:
+    """The first lines: up to 100 that are not empty, and fewer if they are long."""
+    lines, filled, size = [], 0, 0
+    for line in islice(io.BytesIO(text), 1, None):
+        lines.append(line.decode())
+        filled, size = filled + bool(line.strip()), size + len(line)
+        if filled >= 100 or (filled >= 12 and size > 20_000):
+            break
+    return lines
+
+
+def _without_summaries(text: bytes, where: object, notes: list[str]) -> bytes:
+    """Cut off last rows of totals. A word that starts several rows is a label."""
+    while True:
+        last = max(0, text.rfind(b"\n", 0, len(text.rstrip(b" \t\n,;|"))))
+        match = _SUMMARY.match(text, last)
+        if not last or not match or match[0] in text[:last]:
+            return text
+        notes.append(f"The last row of {where}, {match[0].decode().strip()}, was left out.")
+        text = text[:last]
+
+
+def _records(
+    lines: Collection[str] | io.StringIO, separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's last line, and its cells."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    csv.field_size_limit(2**30)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, list(map(str.strip, cells))
+
+
+def _filled(cells: list[str]) -> int:
+    """The number of cells, without the empty ones at the end."""
+    return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
+
+
+def _values(cells: list[str]) -> int:
+    """How many of the first cells are data, and no names."""
+    return sum(bool(NUMBER.fullmatch(cell) or is_shot(cell)) for cell in cells[:200])
+
+
+def _separator(lines: list[str]) -> str:
+    middle = [line[:20_000] for line in lines[len(lines) // 2 :][:3]]
+
+    def fitness(separator: str) -> tuple[bool, bool, int, int]:
+        rows = [cells for _, cells in _records(middle, separator)]
+        cells = [cell for row in rows for cell in row[:200]]
+        others = [c for c in cells if not NUMBER.fullmatch(c) and not c.startswith(tuple("[({"))]
+        above = [row for _, row in _records(lines[: min(5, len(lines) // 2)], separator)]
+        return (
+            not any(re.match(r"[-+\d.]+[,;|\t]", cell) for cell in others),
+            any(_filled(row) == _filled(rows[0]) > 1 and not _values(row) for row in above),
+            len(cells) - len(others),
+            len(cells) * (separator != " "),  # spaces also occur inside names
+        )
+
+    return max((each for each in _SEPARATORS if each in "".join(middle)), key=fitness, default=",")
+
+
+def _header(
+    rows: dict[int, list[str]], typical: list[list[str]], width: int
+) -> tuple[list[str], int]:
+    """The columns' names or [], and the last line of titles and header."""
+    values = min(map(_values, typical[-3:]))
+    header: list[str] = []
+    end = 0
+    for line, row in rows.items():
+        cells = [" ".join(cell.split()) for cell in row[: _filled(row)]]
+        if len(cells) >= max(width - 1, min(width, 2)) and _is_header(cells, values):
+            if header and len(cells) >= width > 3 and _values(cells) < values / 2:
+                raise ValueError(f"Line {line} is a second header: {cells[:4]}. Keep only one.")
+            header = cells
+        elif len(cells) >= width or _values(cells) > 3 or (header and _values(cells)):
+            break
+        end = line
+    # R leaves the column of row names without a name.
+    return [""] * (width - len(header)) + header if header else [], end
+
+
+def _commented_header(comments: list[list[str]], typical: list[list[str]]) -> list[str]:
+    for cells in comments:
+        telling = len(cells) > 3 or _NAMES & {cell.casefold() for cell in cells}
+        if len(cells) == _filled(typical[0]) and telling and _is_header(cells, _values(typical[0])):
+            return cells
+    return []
+
+
+def _is_header(cells: list[str], values_in_a_row: int) -> bool:
+    if any(cell.casefold() in _NAMES for cell in cells):
+        return True
+    # pandas names unnamed columns 0, 1, 2, ...
+    digits = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
+    counts = len(digits) > max(3, len(cells) / 2) and digits[0] <= 1
+    steps = all(b == a + 1 for a, b in pairwise(digits))
+    return (counts and steps) or _values(cells) < values_in_a_row / 2
+
+
+def _are_digit_strings(cells: tuple[str, ...]) -> bool:
+    """Whether a column would lose something as numbers: the zeros of 0011, or a long one's end."""
+    longest = max(map(len, cells))
+    digits = "".join(cells)
+    return (
+        longest > 1
+        and digits.isdecimal()
+        and (
+            longest > 15
+            or (longest > 2 and not digits.strip("01"))
+            or any(len(cell) > 1 and cell[0] == "0" for cell in cells)
+        )
+    )

@@ -1,0 +1,194 @@
+"""Numbers and shots that were written as text, or packed into integers."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phaselens.physics.checks import require_memory
+from phaselens.physics.reading.names import option
+
+BIT_ORDERS = ("left", "qiskit")
+
+_REAL = r"(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?"
+_COMPLEX = rf"[-+−]?{_REAL}([-+]{_REAL})?[ij]"
+NUMBER = re.compile(rf"[-+−]?({_REAL}|nan|inf)|{_COMPLEX}|\({_COMPLEX}\)|true|false", re.IGNORECASE)
+
+# Each alphabet's values, and the site type that it implies.
+_ALPHABETS: list[tuple[dict[str, int], str | None]] = [
+    ({str(digit): digit for digit in range(10)}, None),
+    ({"g": 0, "r": 1}, "occupation"),
+    ({"d": -1, "u": 1}, "ising"),
+    ({"↓": -1, "↑": 1}, "ising"),
+    ({"-": -1, "+": 1}, "ising"),
+]
+_LOST = "x?*_-"
+_KET = re.compile(r"^[|'\"]|^0b|[>⟩'\"]$")
+_LIST = re.compile(r"[\[({].*[\])}]|(-?\d[\s,]+)+-?\d", re.DOTALL)
+_SHOT = re.compile(
+    r"0x[\da-f]+|[\[({][-+\d\s,.ej\[\]]{3,}[\])}]|(-?\d[ ,]+){2,}-?\d|[|']?(0b)?("
+    + "|".join(
+        f"(?=.*[{letters}])[{letters}{re.escape(_LOST)} ]{{2,}}"
+        for letters in ("01", "gr", "du", "↓↑", "+-")
+    )
+    + r"|\d{2,})[>⟩']?",
+    re.IGNORECASE,
+)
+
+
+def is_shot(text: str) -> bool:
+    """Whether this reads as a whole sample, such as 0101, grrg, 0x5 or [1, -1, 1]."""
+    return _SHOT.fullmatch(text) is not None
+
+
+def holds_shots(array: Any) -> bool:
+    """Whether an array or a column has a whole sample in each cell, as text or as a list."""
+    if array.dtype.kind not in "OUST" or not array.size:
+        return False
+    cells = np.asarray(array).ravel()[:20]
+    return 2 * sum(isinstance(c, list | np.ndarray) or is_shot(_text(c)) for c in cells) > len(
+        cells
+    )
+
+
+def _text(cell: object) -> str:
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def tidied(column: pd.Series) -> pd.Series:
+    """Text with single spaces, and NaN for an empty cell."""
+    codes, distinct = pd.factorize(column.to_numpy(object))
+    cells = np.array(
+        [*(" ".join(str(cell).split()) or np.nan for cell in distinct), np.nan], object
+    )
+    return pd.Series(cells[codes], column.index, dtype=object)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Numbers in any spelling, such as 1,5 or 1D-3 or (1+2j). Other text is only tidied."""
+    codes, distinct = pd.factorize((text := tidied(column)).to_numpy())
+    if not all(map(NUMBER.fullmatch, distinct)):
+        return text
+    return pd.Series(np.array([*map(_number, distinct), np.nan])[codes], column.index)
+
+
+def _number(cell: str) -> complex:
+    plain = cell.lower().replace("true", "1").replace("false", "0")
+    plain = plain.translate(str.maketrans("−,d", "-.e"))
+    return complex(re.sub("i(?!nf)", "j", plain)) if re.search("j|i(?!nf)", plain) else float(plain)
+
+
+def encoded_axes(array: np.ndarray, sites: int | None) -> tuple[int, ...]:
+    """The sample axes of shots that are text, integers or numpy.packbits' bytes; else none."""
+    if holds_shots(array) or (
+        sites and array.dtype.kind in "iu" and array.ndim == 1 and array.size
+    ):
+        return tuple(range(array.ndim))
+    packed = sites and array.dtype == np.uint8 and array.shape[-1:] == (-(-sites // 8),)
+    return tuple(range(array.ndim - 1)) if packed and array.size else ()
+
+
+def decode(
+    shots: np.ndarray, sites: int | None, bit_order: str, notes: list[str]
+) -> tuple[np.ndarray, str | None]:
+    """Shots with a last axis for the sites, with NaN for a lost atom; and their site type.
+
+    Examples
+    --------
+    >>> decode(np.array(["grr", "ggr"]), None, "left", [])[0].tolist()
+    [[0, 1, 1], [0, 0, 1]]
+    >>> decode(np.array([3, 1]), 3, "qiskit", [])[0].tolist()
+    [[1, 1, 0], [1, 0, 0]]
+    """
+    if bit_order not in BIT_ORDERS:
+        raise ValueError(f"bit_order must be one of {', '.join(BIT_ORDERS)}, not {bit_order!r}.")
+    site_type = None
+    if isinstance(shots.flat[0], list | np.ndarray):
+        rows = [np.ravel(np.asarray(cell).tolist()) for cell in shots.flat]
+        _require_one_length(rows, lambda index, reason: ValueError(f"Sample {index} {reason}"))
+        return np.reshape(rows, (*shots.shape, -1)), None
+    if shots.dtype == np.uint8 and shots.ndim > 1:
+        values = np.unpackbits(shots, axis=-1, count=sites)
+    else:
+        codes, distinct = pd.factorize(shots.ravel())
+        if (codes < 0).any():
+            raise ValueError(f"Sample {codes.argmin()} is empty.")
+        texts = [_text(cell).strip().lower() for cell in distinct]
+        require_memory(12 * codes.size * (sites or len(texts[0])), "The shots", "Pass fewer.")
+
+        def refusal(index: int, reason: str) -> ValueError:
+            return ValueError(
+                f"Sample {np.argmax(codes == index)}, {texts[index][:40]!r}, {reason}"
+            )
+
+        if _LIST.fullmatch(texts[0]):
+            return _lists(texts, refusal)[codes].reshape(*shots.shape, -1), None
+        values, site_type = _letters(_bits(texts, sites, refusal), refusal)
+        values = values[codes].reshape(*shots.shape, -1)
+    end = (
+        "rightmost character, or lowest"
+        if bit_order == "qiskit"
+        else "leftmost character, or highest"
+    )
+    notes.append(f"Site 0 is a shot's {end} bit; {option('bit_order')} changes that.")
+    return values[..., ::-1] if bit_order == "qiskit" else values, site_type
+
+
+def _bits(texts: list[str], sites: int | None, refusal: Callable[..., Exception]) -> list[str]:
+    """The shots with one character for each site."""
+    if not "".join(texts).isdecimal():
+        texts = [_KET.sub("", text).replace(" ", "") for text in texts]
+    joined, lengths = "".join(texts), set(map(len, texts))
+    hexadecimal = texts[0].startswith("0x") and not (len(lengths) == 1 and not joined.strip("01x"))
+    padded = any(len(text) > 1 and text[0] == "0" for text in texts)
+    if not hexadecimal and (not joined.isdecimal() or padded or lengths == {sites}):
+        return texts
+    binary = not joined.strip("01")
+    if sites is None:
+        if len(lengths) == 1 and binary:
+            return texts
+        raise ValueError(
+            f"Shots such as {texts[0][:40]} are packed into integers, or have lost their first"
+            f" zeros. Give the number of sites with {option('sites')}."
+        )
+    if binary and max(lengths) > len(str(2**sites)):
+        return [text.zfill(sites) for text in texts]
+    for index, text in enumerate(texts):
+        if not re.fullmatch(r"0x[\da-f]+|\d+", text) or int(text, 0) >> sites:
+            raise refusal(index, f"is no number of {sites} bits.")
+    return [f"{int(text, 0):0{sites}b}" for text in texts]
+
+
+def _require_one_length(rows: list[Any], refusal: Callable[..., Exception]) -> None:
+    lengths = np.array(list(map(len, rows)))
+    usual = np.bincount(lengths).argmax()
+    if (odd := lengths != usual).any():
+        raise refusal(odd.argmax(), f"has {lengths[odd.argmax()]} sites, and others {usual}.")
+
+
+def _letters(texts: list[str], refusal: Callable[..., Exception]) -> tuple[np.ndarray, str | None]:
+    _require_one_length(texts, refusal)
+    points = np.array(texts).view(np.uint32).reshape(len(texts), -1)
+    found = {chr(point): n for point, n in enumerate(np.bincount(points.ravel())) if n}
+    letters, site_type = max(_ALPHABETS, key=lambda each: sum(found.get(c, 0) for c in each[0]))
+    if "+" not in found and "+" in letters:
+        letters, site_type = _ALPHABETS[0]
+    if strange := found.keys() - {*letters, *_LOST}:
+        first = next(n for n, text in enumerate(texts) if strange & set(text))
+        raise refusal(first, "is not in digits, g and r, u and d, ↑ and ↓, or + and -.")
+    table = np.zeros(points.max() + 1, np.float32 if found.keys() - letters.keys() else np.int8)
+    for character in found:
+        table[ord(character)] = letters.get(character, np.nan)
+    return table[points], site_type
+
+
+def _lists(texts: list[str], refusal: Callable[..., Exception]) -> np.ndarray:
+    rows = [re.findall(r"[^\s,\[\](){}]+", text) for text in texts]
+    _require_one_length(rows, refusal)
+    values = as_numbers(pd.Series([cell for row in rows for cell in row], dtype=object)).to_numpy()
+    if values.dtype == object:
+        first = next(n for n, row in enumerate(rows) if not all(map(NUMBER.fullmatch, row)))
+        raise refusal(first, "is not a list of numbers.")
+    return values.reshape(len(rows), -1)
