@@ -9,18 +9,20 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
-from phaselens.interpret.estimates import REPLICAS, Bootstrap, interval, with_error
+from phaselens.interpret.estimates import REPLICAS, interval, with_error
+from phaselens.interpret.transitions.points import binned, blurred, point_means, zeros_of
 
-MAX_POINTS = 120  # a parameter with more values than this is binned
-_BINS = 30
+_FEW_VOTES = 8  # at one point, to show a scatter of their own
+_CLEAR = 2.5  # standard errors
 
 
 @dataclass(frozen=True)
 class Crossing:
     """Where a phase's probability passes ½.
 
-    ``status`` is "one", "none" or "several". Only with one are ``value``, its bootstrap ``error``
-    and its 95% ``interval`` numbers. ``positions`` lists them all.
+    ``status`` is "one", "none" or "several". Only with one are ``value``, its ``error`` and its 95%
+    ``interval`` numbers. ``positions`` lists them all. ``retraining`` is the part of the error
+    that comes from the choice of training samples. A crossing is no evidence of a transition.
     """
 
     status: str
@@ -28,6 +30,7 @@ class Crossing:
     error: float = np.nan
     interval: tuple[float, float] = (np.nan, np.nan)
     positions: tuple[float, ...] = ()
+    retraining: float = 0.0
 
     def __repr__(self) -> str:
         if self.status == "one":
@@ -41,31 +44,36 @@ def phase_probability(
     parameters: Mapping[str, ArrayLike],
     groups: ArrayLike | None = None,
     seed: int = 0,
+    *,
+    scores: ArrayLike | None = None,
 ) -> xr.Dataset:
     """The mean vote for a phase at each point of one or two parameters.
 
     ``votes`` are 0 or 1, or probabilities. The result has ``probability``, its ``error``, the
-    ``variance`` between samples, the ``count``, and the bootstrap ``replicas`` over groups that
-    :func:`crossing` uses. A point with only a few groups resamples runs of samples instead.
+    ``variance`` between samples, the ``count``, and the ``replicas`` over groups that
+    :func:`crossing` uses. Where a point has few groups, their samples are taken to be in the order
+    of time. The model's ``scores``, if given, show their memory better than votes do.
     """
     table = pd.DataFrame(
-        {name: _binned(np.asarray(values, float)) for name, values in parameters.items()}
+        {name: binned(np.asarray(values, float)) for name, values in parameters.items()}
     )
-    votes = np.asarray(votes, dtype=float)
-    groups = np.arange(len(votes)) if groups is None else np.asarray(groups)
-    axes = {name: np.unique(table[name].dropna()) for name in table}
+    known = np.isfinite(table).all(axis=1).to_numpy()
+    if not known.any():
+        raise ValueError(f"No sample has a finite value of {' and '.join(parameters)}.")
+    groups = np.arange(len(table)) if groups is None else np.asarray(groups)
+    table, values = table[known], np.asarray(votes, dtype=float)[known]
+    axes = {name: np.unique(table[name]) for name in table}
     shape = [len(axis) for axis in axes.values()]
+    places = [np.searchsorted(axis, table[name]) for name, axis in axes.items()]
+    cells, point = np.unique(np.ravel_multi_index(places, shape, order="F"), return_inverse=True)
+    series = None if scores is None else np.asarray(scores, float)[known]
+    means = point_means(values[:, None], point, groups[known], np.random.default_rng(seed), series)
+
     replicas = np.full((*shape, REPLICAS + 1), np.nan)
     variance, count = np.full(shape, np.nan), np.zeros(shape, int)
-    rng = np.random.default_rng(seed)
-    for point, rows in table.groupby(list(table)).indices.items():
-        place = tuple(
-            np.searchsorted(axis, x)
-            for axis, x in zip(axes.values(), np.atleast_1d(point), strict=True)
-        )
-        bootstrap = Bootstrap(groups[rows], rng)
-        replicas[place] = bootstrap.mean(votes[rows], np.ones(len(rows)))
-        variance[place], count[place] = votes[rows].var(), len(rows)
+    filled = np.unravel_index(cells, shape, order="F")
+    replicas[filled], count[filled] = means[..., 0].T, np.bincount(point)
+    variance[filled] = pd.Series(values).groupby(point).var(ddof=0)
     dims = tuple(axes)
     return xr.Dataset(
         {
@@ -79,19 +87,29 @@ def phase_probability(
     )
 
 
-def _binned(values: np.ndarray) -> np.ndarray:
-    if len(np.unique(values)) <= MAX_POINTS:
-        return values
-    bins = pd.cut(values, _BINS, labels=False)
-    return pd.Series(values).groupby(bins).transform("mean").to_numpy()
+def _sides(p: np.ndarray, error: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """+1 for the points that are clearly above ½, -1 for those clearly below, and otherwise 0."""
+    if np.median(count) >= _FEW_VOTES:
+        # Unanimous votes have no scatter, though a handful of them is weak evidence.
+        return np.sign(p - 0.5) * (abs(p - 0.5) >= _CLEAR * np.maximum(error, 1 / (count + 1)))
+    sides = np.sign(p - 0.5)
+    least = min(count[sides > 0].sum(), count[sides < 0].sum())
+    if least > 1 and count.sum() >= _FEW_VOTES and np.count_nonzero(np.diff(sides)) == 1:
+        return sides  # one clean step, which chance does not make
+    stretch = (count.cumsum() - count) * max(count.sum() // _FEW_VOTES, 1) // count.sum()
+    total = np.bincount(stretch, count).clip(min=1)
+    pooled = np.bincount(stretch, count * (p - 0.5)) / total
+    return (np.sign(pooled) * (abs(pooled) >= 1 / np.sqrt(total)))[stretch]
 
 
-def crossing(curve: xr.Dataset) -> Crossing:
+def crossing(curve: xr.Dataset, retraining: ArrayLike = ()) -> Crossing:
     """Find where a :func:`phase_probability` along one parameter passes ½.
 
     Only points at least 2.5 errors from ½ count as being on one side. If the sides change once,
     the crossing is that of a monotone fit, and its error comes from the bootstrap over groups.
-    A jump between two neighbouring points is known only to within their spacing.
+    A jump between two neighbouring points is known only to within their spacing. One sample at
+    each point is enough. ``retraining`` lists the crossings of models that were trained on halves
+    of the training groups, whose scatter then joins the error.
 
     Examples
     --------
@@ -104,30 +122,26 @@ def crossing(curve: xr.Dataset) -> Crossing:
     (name,) = curve["probability"].dims
     curve = curve.dropna(name, subset=["probability"])
     x, p, weights = (curve[key].to_numpy() for key in (name, "probability", "count"))
-    # Unanimous votes have no scatter, though a handful of them is weak evidence.
-    error = np.maximum(curve["error"].to_numpy(), 1 / (weights + 1))
-    decided = np.flatnonzero(np.abs(p - 0.5) >= 2.5 * error)
-    changes = np.flatnonzero(np.diff(p[decided] > 0.5))
+    sides = _sides(p, curve["error"].to_numpy(), weights) if len(x) else x
+    decided = np.flatnonzero(sides)
+    changes = np.flatnonzero(np.diff(sides[decided]))
     if len(changes) != 1:
         middles = (x[decided[changes]] + x[decided[changes + 1]]) / 2
         return Crossing("several" if len(changes) else "none", positions=tuple(map(float, middles)))
 
-    sign = 1 if p[decided[-1]] > 0.5 else -1
-
-    def locate(values: np.ndarray) -> float:
-        fit = isotonic_regression(sign * (values - 0.5), weights=weights).x
-        # Approach from both sides, in case the fit lies flat at ½.
-        return float(np.interp([-1e-12, 1e-12], fit, x).mean())
-
-    found = np.array(
-        [locate(values) for values in (p, *curve["replicas"].transpose("replica", name).to_numpy())]
-    )
-    after = int(np.clip(np.searchsorted(x, found[0]), 1, len(x) - 1))
-    # The steeper the step between the two points, the less a straight line says about its place.
-    unresolved = (x[after] - x[after - 1]) * abs(p[after] - p[after - 1]) ** 2
-    found[1:] += unresolved * (np.random.default_rng(0).random(len(found) - 1) - 0.5)
+    sign, rng = sides[decided[-1]], np.random.default_rng(0)
+    replicas = curve["replicas"].transpose("replica", name).to_numpy().copy()
+    # A few votes show no scatter of their own, so draw them anew from the monotone fit.
+    few = weights < _FEW_VOTES
+    fit = isotonic_regression(p, weights=weights, increasing=sign > 0).x.clip(0, 1)
+    replicas[:, few] = rng.binomial(weights[few], fit[few], replicas[:, few].shape) / weights[few]
+    found = blurred(x, p, zeros_of(x, sign * (np.vstack([p, replicas]) - 0.5), weights))
+    refits, spread = np.asarray(retraining, float), 0.0
+    if len(refits) > 1:
+        spread = float(refits.std(ddof=1))
+        found[1:] += spread * rng.standard_t(max(len(refits) - 1, 3), len(found) - 1)
     value = round(float(found[0]), 11 - int(np.log10(np.ptp(x))))
-    return Crossing("one", value, float(found[1:].std()), interval(found)[1:], (value,))
+    return Crossing("one", value, float(found[1:].std()), interval(found)[1:], (value,), spread)
 
 
 def phase_boundary(curves: xr.Dataset, along: str) -> xr.Dataset:
@@ -150,7 +164,9 @@ def confused_region(curves: xr.Dataset, margin: float = 0.1) -> xr.DataArray:
 def extrapolate(sizes: ArrayLike, values: ArrayLike, errors: ArrayLike) -> xr.Dataset:
     """Fit a straight line in 1/L. Returns the ``limit``, its ``error``, the ``slope`` and ``chi2``.
 
-    The error grows by sqrt(chi2 per degree of freedom) where the line fits badly.
+    The error grows by sqrt(chi2 per degree of freedom) where the line fits badly. Crossings have a
+    limit whether or not there is a transition, so this is no critical point: see
+    :func:`finite_size_scaling`.
 
     Examples
     --------

@@ -11,16 +11,26 @@ from scipy.signal import find_peaks
 from phaselens.interpret.estimates import Estimate
 from phaselens.interpret.models.defaults import unfitted_model
 from phaselens.interpret.models.training import fit, is_right
+from phaselens.interpret.shots import drawn_shots
 from phaselens.interpret.split import checked_samples, split_groups
+from phaselens.interpret.transitions.columns import in_one_basis
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import parameter_values
 
-_MAX_SAMPLES = 8000
+_MAX_SAMPLES, _MAX_LINES = 8000, 40
+_NUMBERS = ("peak", "peak_error", "maximum", "clearance")
 _CLEAR = 3  # standard errors
 
 
 def learning_by_confusion(
-    dataset: xr.Dataset, along: str, *, model: Any = None, points: int = 15, seed: int = 0
+    dataset: xr.Dataset,
+    along: str,
+    *,
+    by: str | None = None,
+    model: Any = None,
+    points: int = 15,
+    basis: str | None = None,
+    seed: int = 0,
 ) -> xr.Dataset:
     """Look for a transition without labels (van Nieuwenburg, Liu and Huber, arXiv:1610.02048).
 
@@ -29,8 +39,29 @@ def learning_by_confusion(
     The attribute ``maximum`` is the interior one with the most ``clearance``: how many errors it
     stands above the dip on each side, and above the ``baseline`` of guessing the larger side.
     It is the ``peak`` if that is more than three, and otherwise ``peak`` is None. ``peak_error``
-    covers the neighbouring trials that do as well.
+    covers the neighbouring trials that do as well. With ``by``, each of its values is searched
+    alone, and these four are variables along it, with NaN for None. A peak at one size is a
+    candidate, and no proof of a transition.
     """
+    dataset = drawn_shots(in_one_basis(dataset, basis))[0]
+    if by is None:
+        return _along_one_line(dataset, along, model, points, seed)
+    second = parameter_values(dataset, by)
+    levels = np.unique(second)
+    if by == along or len(levels) > _MAX_LINES:
+        raise ValueError(f"by must be a second parameter with at most {_MAX_LINES} values.")
+    lines = []
+    for level in levels:
+        line = dataset.isel(sample=np.flatnonzero(second == level))
+        curve = _along_one_line(line, along, model, points, seed)
+        numbers = {name: np.float64(curve.attrs.get(name)) for name in _NUMBERS}
+        lines.append(curve.drop_attrs().assign(numbers))
+    return xr.concat(lines, xr.DataArray(levels, dims=by), join="outer")
+
+
+def _along_one_line(
+    dataset: xr.Dataset, along: str, model: Any, points: int, seed: int
+) -> xr.Dataset:
     values, rng = parameter_values(dataset, along), np.random.default_rng(seed)
     levels = np.unique(values)
     if len(levels) < 6:
@@ -60,7 +91,8 @@ def learning_by_confusion(
     for own, trial in zip(right, trials, strict=True):
         samples = replace(middle, label=(values < trial).astype(int))
         for train, test in (halves, halves[::-1]):
-            own[test] = is_right(fit(template, samples, rows[train]), samples, rows[test])
+            fitted = fit(template, samples, rows[train], balance=False)
+            own[test] = is_right(fitted, samples, rows[test])
 
     def error(scores: np.ndarray) -> float:
         """Of a mean. The parameter's values are fixed, so only the scatter within a bin counts."""
@@ -95,3 +127,26 @@ def learning_by_confusion(
         peak_error=float(spread / 2),
         clearance=float(clearance[best]),
     )
+
+
+def confusion_findings(curve: xr.Dataset, along: str) -> list[str]:
+    """The result of :func:`learning_by_confusion`, in sentences."""
+    lines = {"": {name: np.float64(curve.attrs.get(name)) for name in _NUMBERS}}
+    for by in set(curve["baseline"].dims) - {along}:
+        lines = {
+            f" at {by} = {level:.4g}": {name: curve[name].to_numpy()[index] for name in _NUMBERS}
+            for index, level in enumerate(curve[by].to_numpy())
+        }
+    sentences = []
+    for where, found in lines.items():
+        sentence = f"The accuracy{where} has no clear peak inside the range of {along}."
+        if np.isfinite(found["peak"]):
+            place = f"{found['peak']:.4g} ± {found['peak_error']:.2g}"
+            sentence = f"The accuracy{where} peaks at {along} = {place}."
+        elif found["clearance"] > 1:
+            sentence += (
+                f" A maximum at {found['maximum']:.4g} stands {found['clearance']:.1f} errors "
+                f"clear, where {_CLEAR} are needed. More samples would settle it."
+            )
+        sentences.append(sentence)
+    return [*sentences, "A peak at one size is a candidate, and no proof of a transition."]

@@ -5,8 +5,11 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
-from phaselens.interpret.transitions.boundaries import Crossing
-from phaselens.reports.plots.style import GUIDE, axes_or_new, bars, label_of, literal
+from phaselens.interpret.transitions.boundaries import Crossing, phase_boundary
+from phaselens.interpret.transitions.scan import Scan
+from phaselens.reports.plots.style import GUIDE, MARKERS, axes_or_new, bars, label_of, literal
+
+_MAX_LINES = 4
 
 
 def plot_accuracy(accuracy: xr.DataArray, ax: Axes | None = None, **style: Any) -> Axes:
@@ -57,6 +60,38 @@ def plot_boundary(boundary: xr.Dataset, ax: Axes | None = None, **style: Any) ->
     style = {"marker": "o", "linestyle": ""} | style
     ax.errorbar(boundary["value"], boundary[other], xerr=boundary["error"], **style)
     ax.set(xlabel=label_of(boundary.attrs.get("along", "crossing")), ylabel=label_of(other))
+    return ax
+
+
+def plot_scan(scan: Scan, ax: Axes | None = None) -> Axes:
+    """A scan as a few curves or, if there are many, as a map with its crossings."""
+    ax = axes_or_new(ax)
+    if scan.by is None:
+        return plot_phase_probability(scan.curves, scan.crossings[None], ax)
+    if len(scan.crossings) > _MAX_LINES:
+        plot_phase_map(scan.curves, ax)
+        errors = (scan.by, [each.error for each in scan.crossings.values()])
+        boundary = phase_boundary(scan.curves, scan.along).assign(error=errors)
+        return plot_boundary(boundary, ax, color="C1")
+    for marker, (value, crossing) in zip(MARKERS, scan.crossings.items(), strict=False):
+        label = f"{label_of(scan.by)} = {value:.3g}"
+        curve = scan.curves.sel({scan.by: value})
+        plot_phase_probability(curve, crossing, ax, label=label, marker=marker)
+    ax.legend()
+    return ax
+
+
+def plot_confusion(curve: xr.Dataset, along: str, ax: Axes | None = None) -> Axes:
+    """The accuracies of ``learning_by_confusion``, beside those of guessing."""
+    ax, lines = axes_or_new(ax), {"the model": curve}
+    for by in set(curve["baseline"].dims) - {along}:
+        lines = {f"{label_of(by)} = {v:.3g}": curve.sel({by: v}) for v in curve[by].to_numpy()}
+    for index, (label, line) in enumerate(lines.items()):
+        known = line.dropna(along, subset=["baseline"])
+        plot_accuracy(known["accuracy"], ax, label=label)
+        guessing = None if index else "guessing the larger side"
+        ax.plot(known[along], known["baseline"], label=guessing, **GUIDE)
+    ax.legend()
     return ax
 
 
