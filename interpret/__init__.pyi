@@ -1,3 +1,4 @@
+from .analyses.formula.formula import Formula as Formula
 from .analyses.ranking import Verdict as Verdict
 from .analyses.ranking import rank_observables as rank_observables
 from .analyses.shapley.channels import hidden_channels as hidden_channels
@@ -10,6 +11,8 @@ from .analyses.weights.form import quadratic_form as quadratic_form
 from .analyses.weights.statistics import ablation as ablation
 from .analyses.weights.statistics import weight_overlaps as weight_overlaps
 from .analyses.weights.statistics import weight_statistics as weight_statistics
+from .comparing import Comparison as Comparison
+from .comparing import compare as compare
 from .estimates import Estimate as Estimate
 from .estimates import accuracy as accuracy
 from .explaining import explain as explain

@@ -1,7 +1,7 @@
-"""From a dataset to an explanation, or to a phase boundary."""
+"""From a dataset and a model to an explanation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -9,21 +9,59 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from phaselens.interpret.analyses import controls as control
-from phaselens.interpret.analyses.candidates import candidate_table
-from phaselens.interpret.analyses.contrasts import contrast
-from phaselens.interpret.estimates import Bootstrap, Estimate
-from phaselens.interpret.explanation import Explanation
+from phaselens.interpret.analyses.case import Case
+from phaselens.interpret.analyses.controls import has_too_few_samples
+from phaselens.interpret.analyses.formula.probes import Probes, make_probes
+from phaselens.interpret.analyses.retraining import Retraining
+from phaselens.interpret.analyses.table import ANALYSES
+from phaselens.interpret.analyses.verdict import judge
+from phaselens.interpret.explanation import Contrast, Explanation
 from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.models.defaults import describe
-from phaselens.interpret.models.preparation import PreparedModel, prepare, train_copy
-from phaselens.interpret.split import checked_samples
+from phaselens.interpret.models.memorising import honest_accuracy
+from phaselens.interpret.models.preparation import PreparedModel, prepare
+from phaselens.interpret.split import Samples, checked_samples
 from phaselens.interpret.transitions.scan import scan_axes, scan_prepared
+from phaselens.physics.cautions import cautions
 from phaselens.physics.checks import whole_number
-from phaselens.physics.dataset import package_version
+from phaselens.physics.dataset import by_measurement_basis, package_version
 from phaselens.physics.progress import progress_bar
+from phaselens.physics.terms.products import MAX_ORDER
 
-_RANKED_SAMPLES = 10_000
+_STAGES = ("Perturbing samples", "Finding the formula", "Scanning")
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of :func:`explain` that do not concern the model."""
+
+    candidates: Mapping[str, Any] | None = None
+    controls: bool = True
+    refits: int | None = None
+    order: int = 4
+    reach: int | None = None
+    level: float = 0.01
+    seed: int = 0
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.level <= 0.25:
+            raise ValueError(f"level must be above 0 and at most 0.25, not {self.level}.")
+        whole_number("order", self.order, 2, MAX_ORDER)
+        for name, least in (("seed", 0), ("reach", 1), ("refits", 0)):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), least)
+
+    def for_rows(self, dataset: xr.Dataset, rows: np.ndarray | slice) -> "Settings":
+        """With each candidate that is an array cut down to these rows of the dataset."""
+        cut = {
+            name: np.asarray(value)[rows]
+            if np.shape(value) == (dataset.sizes["sample"],)
+            else value
+            for name, value in (self.candidates or {}).items()
+        }
+        return replace(self, candidates=cut)
 
 
 def explain(
@@ -36,22 +74,26 @@ def explain(
     tune: bool = False,
     controls: bool = True,
     refits: int | None = None,
+    order: int = 4,
+    reach: int | None = None,
     level: float = 0.01,
     max_training_samples: int | None = None,
     seed: int = 0,
     progress: bool = False,
 ) -> Explanation:
-    """Find out what a classifier learned about the phases in a dataset.
+    """Turn a classifier into a formula, and test that formula on real and perturbed samples.
+
+    Shots in several measurement bases get one explanation each, in ``bases``.
 
     Parameters
     ----------
     model
-        By default we train a quadratic SVM or, on world lines, the CNN. A name ("quadratic",
-        "linear", "rbf", "mlp", "cnn") or an unfitted estimator is trained too. A fitted
-        scikit-learn classifier, a PyTorch module or a function of an array of samples is taken as
-        it is.
+        By default we train an SVM or, on world lines, the CNN. A name ("quadratic", "linear",
+        "rbf", "mlp", "cnn") or an unfitted estimator is trained too. A fitted classifier, a
+        PyTorch module or a function of an array of samples is taken as it is.
     candidates
         Your own observables, by name: a function of one sample, an array, or a variable's name.
+        Only a function can be tested on perturbed samples.
     classes
         The phase that each output of a fitted model stands for, if it has other names or none.
     trained_on
@@ -60,156 +102,146 @@ def explain(
         Choose an SVM's C and gamma by grouped cross-validation.
     controls, refits
         Whether to run the controls, and how many times to retrain on other groups (4; a CNN, 1).
+    order, reach
+        The formula may use products of up to ``order`` sites that lie within ``reach`` cells along
+        each direction: by default 3 on most planar lattices.
     level
         The chance of a false finding that each test allows.
     max_training_samples
-        By default 20,000 states or 6,000 snapshots. The CNN trains on all.
+        By default 20,000 states or 6,000 snapshots. The CNN on world lines trains on all.
 
     Returns
     -------
     Explanation
         Print it for the finding, or pass it to :func:`phaselens.reports.write_report`.
     """
-    if not 0 < level <= 0.25:
-        raise ValueError(f"level must be above 0 and at most 0.25, not {level}.")
+    settings = Settings(candidates, controls, refits, order, reach, level, seed, progress)
     if max_training_samples is not None:
         whole_number("max_training_samples", max_training_samples, 20)
-    samples, rng = (
-        checked_samples(dataset),
-        np.random.default_rng([whole_number("seed", seed, 0), 1]),
-    )
-    stages = [
-        "Training",
-        "Measuring observables",
-        "Opening the model",
-        "Scanning",
-        "Running controls",
-    ]
-    with progress_bar(progress, iterable=stages, bar_format="{desc} {bar} {elapsed}") as bar:
+
+    def of_rows(rows: np.ndarray | slice) -> Explanation:
+        part = dataset if isinstance(rows, slice) else dataset.isel(sample=rows)
+        with progress_bar(progress, total=1, desc="Training", bar_format="{desc}"):
+            prepared = prepare(
+                checked_samples(part),
+                model,
+                classes=classes,
+                trained_on=trained_on,
+                tune=tune,
+                max_training_samples=max_training_samples,
+                seed=seed,
+            )
+        return explain_prepared(prepared, part, settings.for_rows(dataset, rows))
+
+    if len(parts := by_measurement_basis(dataset)) < 2:
+        return of_rows(slice(None))
+    bases = {name: of_rows(rows) for name, rows in parts.items()}
+    best = max(bases.values(), key=lambda each: (each.formula is not None, each.test_accuracy))
+    return replace(best, bases=bases)
+
+
+def explain_prepared(
+    prepared: PreparedModel, dataset: xr.Dataset, settings: Settings
+) -> Explanation:
+    """:func:`explain` for a model that is already joined to the dataset's phases and its split."""
+    samples, level, seed = prepared.samples, settings.level, settings.seed
+    network, rng = is_cnn(prepared.template), np.random.default_rng([seed, 1])
+    times = (1 if network else 4) if settings.refits is None else settings.refits
+    retraining = Retraining(prepared, settings.controls, times, seed)
+    with progress_bar(
+        settings.progress, iterable=_STAGES, bar_format="{desc} {bar} {elapsed}"
+    ) as bar:
         steps = (bar.set_description_str(stage) for stage in bar)
         next(steps)
-        prepared = prepare(
-            samples,
-            model,
-            classes=classes,
-            trained_on=trained_on,
-            tune=tune,
-            max_training_samples=max_training_samples,
-            seed=seed,
-        )
-
+        own = settings.for_rows(dataset, samples.source).candidates
+        probes = make_probes(prepared, rng, own, settings.order, settings.reach)
+        honest = honest_accuracy(prepared, level, rng)
         next(steps)
-        limited = (
-            samples.at_most(rows, _RANKED_SAMPLES, rng)
-            for rows in (prepared.train, prepared.test, samples.unlabelled)
-        )
-        table = candidate_table(
-            samples, np.unique(np.concatenate(list(limited))), prepared.train, candidates
-        )
-
+        pairs = combinations(range(len(samples.phases)), 2)
+        contrasts = [_contrast(retraining, honest.tested, probes, pair, level) for pair in pairs]
         next(steps)
-        pairs = list(combinations(range(len(samples.phases)), 2))
-        result = Explanation(
-            model=prepared.output.model,
-            model_name=describe(prepared.output.model),
-            explained_output=prepared.output.unit,
-            phases=samples.phases,
-            accuracy=_accuracy(prepared, rng),
-            counts={
-                "train": len(prepared.train),
-                "test": len(prepared.test),
-                "test_groups": len(set(samples.group[prepared.test])),
-                "unlabelled": len(samples.unlabelled),
-            },
-            split_by=samples.split_by,
-            dataset=dataset.attrs
-            | {
-                "input": samples.kind,
-                "shape": samples.inputs.shape[1:],
-                "phaselens_version": package_version(),
-            },
-            seed=seed,
-            contrasts=[contrast(prepared, pair, table, level, rng) for pair in pairs],
-            notes=[*dataset.attrs.get("notes", []), *prepared.notes],
+        learned = any(each.formula for each in contrasts)
+        axes = scan_axes(samples) if learned and len(samples.unlabelled) else None
+        scan = scan_prepared(prepared, 0, *axes, settings.controls, rng) if axes else None
+        curve = (
+            retraining.learning_curve(honest.plain)
+            if prepared.trained_here and not network
+            else None
         )
-        result.dataset.pop("notes", None)
-        if not prepared.surely_unseen:
-            _check_against_memorising(result, prepared, level, rng)
-
-        next(steps)
-        axes = scan_axes(samples) if len(samples.unlabelled) else None
-        if axes and result.verdict.status != "nothing":
-            result.scan = scan_prepared(prepared, 0, *axes, controls, rng)
-
-        next(steps)
-        network = is_cnn(prepared.template)
-        if prepared.trained_here and not network:
-            result.learning_curve = control.learning_curve(prepared, result.accuracy, rng)
-            result.too_few_samples = control.has_too_few_samples(
-                result.learning_curve, result.verdict
-            )
-        if controls and result.verdict.status != "nothing":
-            verdicts = {}
-            if prepared.output.network is not None:
-                verdicts["random_weights"] = control.random_weights(
-                    prepared, pairs, table, level, seed
-                )
-            if prepared.template is not None:
-                verdicts["shuffled_labels"] = control.shuffled_labels(
-                    prepared, pairs, table, level, rng
-                )
-                times = (
-                    (1 if network else 4) if refits is None else whole_number("refits", refits, 0)
-                )
-                control.refit(prepared, pairs, result.contrasts, table, level, times, rng)
-
-            for index, each in enumerate(result.contrasts):
-                each.controls = {name: found[index] for name, found in verdicts.items()}
-    return result
-
-
-def _accuracy(
-    prepared: PreparedModel, rng: np.random.Generator, level: float = 0.025, balanced: bool = False
-) -> Estimate:
-    labels, groups = prepared.samples.label[prepared.test], prepared.samples.group[prepared.test]
-    return Bootstrap(groups, rng).accuracy(
-        prepared.votes(prepared.test) == labels, labels if balanced else None, level
+    return Explanation(
+        model=prepared.output.model,
+        model_name=describe(prepared.output.model),
+        explained_output=prepared.output.unit,
+        phases=samples.phases,
+        accuracy=honest.plain,
+        counts=_counts(prepared),
+        split_by=samples.split_by,
+        dataset=_about(dataset, samples),
+        seed=seed,
+        contrasts=contrasts,
+        examples=_examples(samples),
+        learning_curve=curve,
+        too_few_samples=curve is not None
+        and any(has_too_few_samples(curve, c.verdict) for c in contrasts[:1]),
+        scan=scan,
+        doubt=samples.doubt,
+        cautions=cautions(dataset),
+        skipped=retraining.skipped,
+        notes=[
+            *dataset.attrs.get("notes", []),
+            *prepared.notes,
+            *probes.notes,
+            *filter(None, [honest.note]),
+        ],
     )
 
 
-def _check_against_memorising(
-    result: Explanation, prepared: PreparedModel, level: float, rng: np.random.Generator
-) -> None:
-    """A user's model may have seen the test samples. Believe a retrained copy that does worse."""
-    advice = "Pass trained_on= with the groups that it saw, or [] if it saw none of these."
-    if prepared.template is None:
-        result.notes.append(
-            f"The accuracy is held-out only if the model was trained on other data. {advice}"
-        )
-        return
-    samples = prepared.samples
-    copy = train_copy(
-        prepared.template, samples, samples.at_most(prepared.train, 20_000, rng), prepared.test
+def _contrast(
+    retraining: Retraining,
+    tested: PreparedModel,
+    probes: Probes,
+    pair: tuple[int, int],
+    level: float,
+) -> Contrast:
+    prepared, seed = retraining.prepared, retraining.seed
+    case = Case(
+        prepared, pair, *judge(prepared, probes, pair, level, seed, tested), retraining, level, seed
     )
-    honest = _accuracy(copy, rng)
-    if honest.high >= result.accuracy.value:
-        result.notes.append(
-            "The model may have seen the test samples, but a retrained copy that did not scores"
-            f" {honest:.1%}."
+    findings = {name: each.run(case) for name, each in ANALYSES.items() if each.applies(case)}
+    verdict, formula = case.verdict, case.fitted.formula if case.fitted else None
+    control = findings.get("controls", {}).get("shuffled_labels")
+    if control and control.status != "nothing":  # the test itself is broken
+        verdict, formula = replace(verdict, status="nothing", observables=[], tied_with=[]), None
+    return Contrast(**case.sides, verdict=verdict, formula=formula, **findings)
+
+
+def _counts(prepared: PreparedModel) -> dict[str, int]:
+    return {
+        "train": len(prepared.train),
+        "test": len(prepared.test),
+        "test_groups": len(set(prepared.samples.group[prepared.test])),
+        "unlabelled": len(prepared.samples.unlabelled),
+    }
+
+
+def _about(dataset: xr.Dataset, samples: Samples) -> dict[str, Any]:
+    return {name: value for name, value in dataset.attrs.items() if name != "notes"} | {
+        "input": str(samples.variable.name),
+        "read_as": samples.input.describe(),
+        "shape": samples.inputs.shape[1:],
+        "phaselens_version": package_version(),
+    }
+
+
+def _examples(samples: Samples) -> dict[str, list[xr.DataArray]]:
+    """A few samples of each phase, evenly spread, ready to draw."""
+    chosen = {
+        phase: np.quantile(
+            np.flatnonzero(samples.label == k), (np.arange(_SHOWN) + 0.5) / _SHOWN, method="nearest"
         )
-        return
-    result.notes.append(
-        f"The model scores {result.accuracy.value:.1%} on the test samples, but may have seen them."
-        f" The accuracy given is that of a retrained copy that did not. {advice}"
-    )
-    result.accuracy = honest
-    balanced = _accuracy(copy, rng, level, balanced=True)
-    if balanced.low <= 1 / len(samples.phases):
-        for each in result.contrasts:
-            each.verdict = replace(
-                each.verdict,
-                status="nothing",
-                balanced_accuracy=balanced,
-                observables=[],
-                tied_with=[],
-            )
+        for k, phase in enumerate(samples.phases)
+    }
+    return {
+        phase: [samples.input.picture(np.asarray(samples.variable.data[row])) for row in rows]
+        for phase, rows in chosen.items()
+    }

@@ -1,54 +1,54 @@
-"""The result of ``explain``: every number, and the finding in words."""
+"""The result of ``explain``."""
 
 import html
 from collections import Counter
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from phaselens.interpret.analyses.candidates import in_words
+from phaselens.interpret import sentences
+from phaselens.interpret.analyses.controls import Remainder
+from phaselens.interpret.analyses.formula.formula import Formula
 from phaselens.interpret.analyses.ranking import Verdict
 from phaselens.interpret.analyses.weights.discovery import Discovery
 from phaselens.interpret.analyses.weights.form import QuadraticForm
 from phaselens.interpret.estimates import Estimate
+from phaselens.interpret.plain import plain
 from phaselens.interpret.transitions.scan import Scan
 
-# Arrays for plotting, too long to belong among a report's numbers.
-_BULK = {
-    "points",
-    "form",
-    "model",
-    "replicas",
-    "block",
-    "off_diagonal",
-    "diagonal",
-    "eigenvector",
-    "alpha",
-}
 
-
-@dataclass
+@dataclass(frozen=True)
 class Contrast:
-    """How the model tells one phase from another. Parts that do not apply are None.
+    """How the model tells one phase from another. Parts that do not apply are None or empty.
 
     Attributes
     ----------
-    points
-        The ``decision`` value and the candidates on held-out samples.
-    untrained
-        The share of the decision that the best observable explains on unlabelled samples.
+    formula
+        The best short formula, if the model learned anything. ``verdict`` says how good it is.
+    points, experiments
+        The ``decision`` value on held-out samples, beside the named observables; and on held-out
+        real and perturbed samples, beside the formula.
+    drawings
+        The formula's terms on a patch of the lattice, by symbol.
     correlations
-        Spearman's correlation of the decision with the leading observable, overall and by phase.
-    weights, ablation, overlaps
-        See ``weight_statistics``, ``ablation`` and ``weight_overlaps``.
+        Spearman's correlation of the decision with the leading term, overall and by phase.
+    untrained
+        The share of the decision that the formula accounts for on unlabelled samples.
+    symmetries
+        How much the output changes under each symmetry, and whether the data have that symmetry.
+    form, discovery, weights, ablation, overlaps
+        See ``quadratic_form``, ``discover``, ``weight_statistics``, ``ablation`` and
+        ``weight_overlaps``.
     support
         α and the parameters of an SVM's support vectors.
     shap, hidden
         A network's input and hidden channels; see ``shap_values`` and ``hidden_channels``.
-    refits
-        How many refits on other groups ``agree`` with the verdict, out of the ``total``.
+    remainder
+        Whether what a partial formula leaves is noise from training.
+    refits, rivals
+        How many refits on other groups ``agree`` on the leading term, out of the ``total``; and
+        the leading terms of those that do not.
     controls
         The verdicts on a model with shuffled labels, and on one with random weights.
     """
@@ -56,9 +56,13 @@ class Contrast:
     negative: str
     positive: str
     verdict: Verdict
+    formula: Formula | None
     points: xr.Dataset
     correlations: dict[str, Estimate]
+    experiments: xr.Dataset | None = None
+    drawings: dict[str, xr.DataArray] = field(default_factory=dict)
     untrained: Estimate | None = None
+    symmetries: xr.Dataset | None = None
     form: QuadraticForm | None = None
     discovery: Discovery | None = None
     weights: xr.Dataset | None = None
@@ -67,39 +71,24 @@ class Contrast:
     support: xr.Dataset | None = None
     shap: dict[str, xr.Dataset] = field(default_factory=dict)
     hidden: xr.Dataset | None = None
+    remainder: Remainder | None = None
     refits: dict[str, int] | None = None
+    rivals: list[str] = field(default_factory=list)
     controls: dict[str, Verdict] = field(default_factory=dict)
 
     @property
+    def claim(self) -> str:
+        """What the experiments show, in words."""
+        return " ".join(sentences.claim(self))
+
+    @property
+    def cautions(self) -> list[str]:
+        """Reasons to doubt the claim: a likely leak, or a control that failed."""
+        return list(sentences.cautions(self))
+
+    @property
     def finding(self) -> str:
-        """What the model reads, in words."""
-        verdict = self.verdict
-        if verdict.status == "nothing":
-            return f"It does not tell {self.negative} from {self.positive} better than chance."
-        if verdict.status == "unexplained":
-            closest = in_words(verdict.ranking["observable"].to_numpy()[0])
-            return f"None of the candidate observables explains it; the closest is {closest}."
-        reads, rivals = (
-            _listed([in_words(name) for name in names])
-            for names in (verdict.observables, verdict.tied_with)
-        )
-        verb = "explains" if len(verdict.observables) == 1 else "together explain"
-        share = f"{verdict.within.value:.0%} of the variation of its output within the phases"
-        if not verdict.tied_with:
-            return f"What it learned is {reads}, which {verb} {share}."
-        own, *others = (
-            self.overlaps.get(name, np.nan) for name in (verdict.observables[0], *verdict.tied_with)
-        )
-        if own > np.max(others):
-            return (
-                f"What it learned is closest to {reads}, which {verb} {share}. Its outputs follow "
-                f"{rivals} about as well, but its weights favour the first: they overlap "
-                f"{own:.0%} with it, against {max(others):.0%}."
-            )
-        return (
-            f"It follows {reads}, which {verb} {share}, in a tie with {rivals}: these data cannot"
-            " tell them apart."
-        )
+        return " ".join([self.claim, *self.cautions])
 
     def __repr__(self) -> str:
         return f"{self.negative} against {self.positive}: {self.finding}"
@@ -108,12 +97,14 @@ class Contrast:
         return f"<p>{html.escape(repr(self))}</p>{self.verdict._repr_html_()}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Explanation:
     """What a model learned from a dataset.
 
-    There is one :class:`Contrast` for each pair of phases. ``verdict``, ``best_observable`` and
-    ``tied_with`` speak for the only pair, or for the most common finding among several.
+    There is one :class:`Contrast` for each pair of phases. ``verdict``, ``formula``,
+    ``best_observable`` and ``tied_with`` speak for the only pair, or for the most common finding
+    among several. With several measurement ``bases``, all but ``finding`` is of the best one.
+    ``skipped`` gives the reason for each control that could not run.
     """
 
     model: Any
@@ -126,19 +117,32 @@ class Explanation:
     dataset: dict[str, Any]
     seed: int
     contrasts: list[Contrast]
-    learning_curve: xr.DataArray | None = None
-    too_few_samples: bool = False
-    scan: Scan | None = None
-    notes: list[str] = field(default_factory=list)
+    examples: dict[str, list[xr.DataArray]]
+    learning_curve: xr.DataArray | None
+    too_few_samples: bool
+    scan: Scan | None
+    doubt: str | None
+    cautions: list[str]
+    skipped: dict[str, str]
+    notes: list[str]
+    bases: dict[str, "Explanation"] = field(default_factory=dict)
+
+    @property
+    def main_contrast(self) -> Contrast:
+        """The pair of phases that speaks for the result."""
+        votes = Counter(filter(None, (each.verdict.best_observable for each in self.contrasts)))
+        return max(
+            self.contrasts,
+            key=lambda each: (votes[each.verdict.best_observable or ""], each.formula is not None),
+        )
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = [contrast.verdict for contrast in self.contrasts]
-        votes = Counter(verdict.best_observable for verdict in verdicts if verdict.best_observable)
-        return max(
-            verdicts,
-            key=lambda verdict: (votes[verdict.best_observable or ""], verdict.status != "nothing"),
-        )
+        return self.main_contrast.verdict
+
+    @property
+    def formula(self) -> Formula | None:
+        return self.main_contrast.formula
 
     @property
     def test_accuracy(self) -> float:
@@ -153,78 +157,35 @@ class Explanation:
         return self.verdict.tied_with
 
     @property
+    def opening(self) -> str:
+        """How well the model does or, of several bases, which tell the phases apart."""
+        return sentences.of_bases(self.bases) if self.bases else sentences.opening(self)
+
+    @property
     def finding(self) -> str:
-        """The result in a few sentences."""
-        score = f"{self.accuracy.value:.1%} accuracy on held-out samples"
-        subject, task = (
-            f"The {self.model_name}",
-            (
-                " from ".join(self.phases)
-                if len(self.phases) == 2
-                else f"{_listed(self.phases)} apart"
-            ),
-        )
-        if self.verdict.status == "nothing" and self.verdict.balanced_accuracy.value > 0.7:
-            return (
-                f"There are too few samples to judge the {self.model_name}: its {score} could be"
-                f" chance, with only {self.counts['test']:,} of them in"
-                f" {self.counts['test_groups']:,} groups."
-            )
-        if self.too_few_samples:
-            opening = (
-                f"{subject} has too few samples: with {self.counts['train']:,} it reaches {score}, "
-                "and its learning curve has not reached what the data allow."
-            )
-        elif self.verdict.status == "nothing":
-            return f"{subject} learned nothing: its {score} is no better than chance."
-        else:
-            opening = f"{subject} tells {task} with {score}."
-        if len(self.contrasts) == 1:
-            return f"{opening} {self.contrasts[0].finding}"
-        return " ".join([opening, *map(repr, self.contrasts)])
+        """The result in a few sentences, with a line for each pair of several, or each basis."""
+        if self.bases:
+            lines = (f"In the basis {name}: {each.finding}" for name, each in self.bases.items())
+            return "\n".join([self.opening, *lines])
+        told = self.contrasts if self.verdict.status != "nothing" else []
+        if len(told) > 1:
+            return "\n".join([self.opening, *map(repr, told), *self.cautions])
+        return " ".join([self.opening, *(each.finding for each in told), *self.cautions])
 
     def to_dict(self) -> dict[str, Any]:
         """The numbers, as plain JSON types. A NaN becomes None."""
         names = ("finding", "test_accuracy", "best_observable", "tied_with")
+        formula = self.formula.text if self.formula else None
         return (
             {name: getattr(self, name) for name in names}
-            | {"status": self.verdict.status}
+            | {"status": self.verdict.status, "formula": formula}
             | plain(self)
+            | {"bases": {name: each.to_dict() for name, each in self.bases.items()}}
         )
 
     def __repr__(self) -> str:
         return self.finding
 
     def _repr_html_(self) -> str:
-        tables = (contrast.verdict._repr_html_() for contrast in self.contrasts)
-        return f"<p>{html.escape(self.finding)}</p>{''.join(tables)}"
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def plain(value: Any) -> Any:
-    """Turn results into what ``json`` can write, without the arrays that are only plotted."""
-    if isinstance(value, Estimate):
-        return plain(value._asdict())
-    if is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.name not in _BULK}
-    if isinstance(value, xr.DataArray):
-        return plain(value.to_dataset())
-    if isinstance(value, xr.Dataset):
-        kept = value.drop_vars([*_BULK, "basis", "row", "column"], errors="ignore").drop_dims(
-            "sample", errors="ignore"
-        )
-        return plain(kept.attrs) | {
-            str(name): plain(array.to_numpy()) for name, array in kept.variables.items()
-        }
-    if isinstance(value, dict):
-        return {"all" if key is None else str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+        lines = (f"<p>{html.escape(line)}</p>" for line in self.finding.splitlines())
+        return "".join([*lines, *(each.verdict._repr_html_() for each in self.contrasts)])

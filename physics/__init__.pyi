@@ -6,6 +6,7 @@ from .bosons.frames import estimate_winding as estimate_winding
 from .bosons.summary import ChainWarning as ChainWarning
 from .bosons.summary import summarize as summarize
 from .dataset import batches as batches
+from .examples.example import example as example
 from .files import open_dataset as open_dataset
 from .files import save_dataset as save_dataset
 from .inputs import observables as observables

@@ -100,6 +100,14 @@ def parameter_values(dataset: xr.Dataset, name: str) -> np.ndarray:
     return dataset[name].to_numpy()
 
 
+def by_measurement_basis(dataset: xr.Dataset) -> dict[str, np.ndarray]:
+    """The rows of each measurement basis, whose shots must never be pooled; {} if none is named."""
+    if "measurement_basis" not in getattr(dataset, "variables", ()):
+        return {}
+    names = phase_names(dataset["measurement_basis"])
+    return {name: np.flatnonzero(names == name) for name in sorted(set(names))}
+
+
 def batches(array: Any, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Read ``rows`` of an array that may not fit in memory, some millions of numbers at a time."""
     rows = np.arange(len(array)) if rows is None else rows

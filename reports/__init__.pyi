@@ -5,6 +5,9 @@ from .plots.curves import plot_accuracy as plot_accuracy
 from .plots.curves import plot_boundary as plot_boundary
 from .plots.curves import plot_phase_map as plot_phase_map
 from .plots.curves import plot_phase_probability as plot_phase_probability
+from .plots.samples import plot_samples as plot_samples
+from .plots.samples import plot_terms as plot_terms
+from .plots.verdict import plot_experiments as plot_experiments
 from .plots.style import paper_figure as paper_figure
 from .plots.style import paper_style as paper_style
 from .plots.verdict import plot_decision as plot_decision

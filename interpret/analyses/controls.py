@@ -1,113 +1,124 @@
 """Experiments that a true finding survives, and that a spurious one does not."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from sklearn.base import clone
 
-from phaselens.interpret.analyses.contrasts import Pair, judge
+from phaselens.interpret.analyses.case import Analysis, Case
+from phaselens.interpret.analyses.formula.fitting import tamed
+from phaselens.interpret.analyses.formula.formula import Formula
+from phaselens.interpret.analyses.formula.probes import REAL, Probes
 from phaselens.interpret.analyses.ranking import Verdict
-from phaselens.interpret.estimates import Estimate
-from phaselens.interpret.explanation import Contrast
-from phaselens.interpret.models import training
-from phaselens.interpret.models.adapter import Adapter
-from phaselens.interpret.models.preparation import PreparedModel, example_inputs, train_copy
+from phaselens.interpret.analyses.verdict import formula_of, judge
+from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation, ratio
+from phaselens.interpret.models.adapter import is_cnn
+from phaselens.interpret.models.preparation import PreparedModel
+from phaselens.interpret.selection import Link
 
-_SHUFFLED_SAMPLES = 600  # nearly all become support vectors
-_REFIT_SAMPLES = 5000
-_JUDGED_SAMPLES = 1500
-
-
-def shuffled_labels(
-    prepared: PreparedModel,
-    pairs: list[Pair],
-    table: pd.DataFrame,
-    level: float,
-    rng: np.random.Generator,
-) -> list[Verdict]:
-    """The verdicts on a model that is trained and tested on shuffled labels."""
-    samples, labels = prepared.samples, prepared.samples.label.copy()
-    train = samples.at_most(prepared.train, _SHUFFLED_SAMPLES, rng)
-    test = samples.at_most(np.intersect1d(prepared.test, table.index), _JUDGED_SAMPLES, rng)
-    for rows in (train, test):
-        labels[rows] = rng.permutation(labels[rows])
-    confused = train_copy(prepared.template, samples, train, test, labels[train])
-    return [judge(confused, pair, table, level, labels)[0] for pair in pairs]
+_SURE = 1e-4  # the chance that a sound experiment fails the control with shuffled labels
+_SHORTLIST = 300
 
 
-def random_weights(
-    prepared: PreparedModel, pairs: list[Pair], table: pd.DataFrame, level: float, seed: int
-) -> list[Verdict]:
-    """The verdicts on an untrained copy of a network."""
-    from phaselens.interpret.models.torch_modules import with_random_weights
+def _shortlist(case: Case) -> Probes:
+    """The probes with the named terms, the formula's, and those that follow the model best."""
+    fitted = case.fitted
+    assert fitted
+    probes = fitted.probes.where((fitted.probes.about["made"] != "flip").to_numpy())
+    values = probes.values[::4] - probes.values[::4].mean(axis=0)
+    output = fitted.output[: len(probes.values) : 4].argsort().argsort().astype(np.float32)
+    follows = np.abs((output - output.mean()) @ values) / np.linalg.norm(values, axis=0).clip(1e-30)
+    simplest = np.argsort(probes.costs, kind="stable")
+    kept = [probes.named, fitted.columns, np.argsort(-follows)[:_SHORTLIST], simplest[:_SHORTLIST]]
+    return probes.narrowed(np.unique(np.concatenate(kept)).astype(int))
 
-    untrained = with_random_weights(prepared.output.network, seed + 1)
-    blank = replace(
-        prepared, output=Adapter(untrained, example_inputs(prepared.samples, prepared.train))
-    )
-    return [judge(blank, pair, table, level)[0] for pair in pairs]
+
+def _claims(case: Case) -> bool:
+    return case.retraining.controls and bool(case.verdict.observables)
 
 
-def refit(
-    prepared: PreparedModel,
-    pairs: list[Pair],
-    contrasts: list[Contrast],
-    table: pd.DataFrame,
-    level: float,
-    times: int,
-    rng: np.random.Generator,
-) -> None:
-    """Retrain on other splits and with other seeds, and count how often each verdict holds."""
-    samples = prepared.samples
-    pool = np.intersect1d(samples.labelled, table.index)
-    agree = np.zeros(len(pairs), int)
-    for _ in range(times):
-        seeds = {
-            name: int(rng.integers(2**31))
-            for name in prepared.template.get_params()
-            if name.endswith("random_state")
+def _dissent(case: Case) -> list[str | None]:
+    """For each copy that saw other groups, with other seeds: its leading term, if it is new."""
+    assert case.fitted
+    first, probes = case.fitted.formula, case.once(_shortlist)
+
+    def shares(one: Formula, other: Formula) -> bool:
+        return one.parts[0].family in {
+            t.family for t in (*other.parts, *other.ties, *other.inseparable)
         }
-        train, test = samples.split(pool, rng)
-        template = clone(prepared.template).set_params(**seeds)
-        again = train_copy(
-            template,
-            samples,
-            samples.at_most(train, _REFIT_SAMPLES, rng),
-            samples.at_most(test, _JUDGED_SAMPLES, rng),
-        )
-        for index, (pair, contrast) in enumerate(zip(pairs, contrasts, strict=True)):
-            first, new = contrast.verdict, judge(again, pair, table, level)[0]
-            agree[index] += first.status == new.status and set(first.observables) <= {
-                *new.observables,
-                *new.tied_with,
-            }
-    for contrast, count in zip(contrasts, agree, strict=True):
-        contrast.refits = {"agree": int(count), "total": times}
 
-
-def learning_curve(
-    prepared: PreparedModel, final: Estimate, rng: np.random.Generator
-) -> xr.DataArray:
-    """Held-out accuracy against the number of training samples."""
-    samples = prepared.samples
-    test = samples.at_most(prepared.test, 2 * _JUDGED_SAMPLES, rng)
-    sizes = [
-        size
-        for size in len(prepared.train) // np.array([64, 16, 4])
-        if size >= 10 * len(samples.phases)
+    copies = case.retraining.halves(case.retraining.times)
+    formulas = (formula_of(copy, probes, case.pair, case.seed).formula for copy in copies)
+    return [
+        None if shares(first, new) or shares(new, first) else new.parts[0].words for new in formulas
     ]
-    models = (
-        training.fit(prepared.template, samples, samples.at_most(prepared.train, size, rng))
-        for size in sizes
+
+
+def _controls(case: Case) -> dict[str, Verdict]:
+    """The verdicts on a model with shuffled labels, and on a network with random weights."""
+    assert case.fitted
+    retraining, found = case.retraining, {}
+    verdict_on = partial(judge, probes=case.once(_shortlist), pair=case.pair, seed=case.seed)
+    if case.prepared.output.network is not None and (blank := retraining.untrained):
+        # An untrained network has no threshold, so only its formula is asked for.
+        found["random_weights"] = verdict_on(blank, level=case.level, regardless=True).verdict
+    if confused := retraining.shuffled:
+        found["shuffled_labels"] = verdict_on(confused, level=_SURE).verdict
+    return found
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """What is known of the part of the output that the formula leaves.
+
+    Attributes
+    ----------
+    shared
+        Its rank correlation between two copies of the model that saw different groups.
+    share, growth
+        Its share of the variation, and how much larger that is with a quarter of the samples.
+    """
+
+    shared: Estimate
+    share: Estimate
+    growth: Estimate
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether it changes between refits, and shrinks with more samples."""
+        return self.shared.high < 0.5 and self.growth.low > 0
+
+
+def _has_remainder(case: Case) -> bool:
+    prepared, fitted = case.prepared, case.fitted
+    affordable = case.retraining.times > 1 if is_cnn(prepared.template) else True
+    return (
+        case.verdict.status == "partly"
+        and bool(fitted and fitted.columns and not fitted.formula.hard)
+        and (prepared.trained_here or case.retraining.controls)
+        and affordable
     )
-    scores = [*(training.held_out_accuracy(model, samples, test, rng) for model in models), final]
-    labels = [
-        ("training_samples", [*sizes, len(prepared.train)]),
-        ("estimate", list(Estimate._fields)),
-    ]
-    return xr.DataArray(np.array(scores), labels, name="accuracy")
+
+
+def _remainder(case: Case) -> Remainder | None:
+    fitted, halves, smaller = case.fitted, case.retraining.halves(2), case.retraining.smaller
+    if not fitted or len(halves) < 2 or not smaller:
+        return None
+    about = fitted.probes.about
+    rows = np.flatnonzero(about["held"] & about["near"] & (about["made"] != REAL))
+    strata = about.iloc[rows].groupby(["made", "label"]).ngroup().to_numpy()
+    bootstrap, index = Bootstrap(about["group"].to_numpy()[rows], case.rng()), fitted.index[rows]
+
+    def left(model: PreparedModel) -> tuple[np.ndarray, np.ndarray]:
+        output = tamed(model.ask(case.pair, fitted.probes.samples[rows]), np.arange(len(rows)))
+        rest = output - Link.fit(index, output, np.ones(len(rows)))(index)
+        rest -= (np.bincount(strata, rest) / np.bincount(strata))[strata]
+        return rest, ratio(*(bootstrap.scatter(x, strata) for x in (rest, output)))
+
+    shared = rank_correlation(left(halves[0])[0], left(halves[1])[0], bootstrap)
+    share = left(case.prepared)[1]
+    return Remainder(shared, interval(share), interval(left(smaller)[1] - share))
 
 
 def has_too_few_samples(curve: xr.DataArray, verdict: Verdict) -> bool:
@@ -122,3 +133,14 @@ def has_too_few_samples(curve: xr.DataArray, verdict: Verdict) -> bool:
     return bool(
         value[-1] < 0.95 and (rising or behind) and (rising or curve["training_samples"][-1] < 2000)
     )
+
+
+def _refits(case: Case) -> dict[str, int] | None:
+    dissent = case.once(_dissent)
+    return {"agree": dissent.count(None), "total": len(dissent)} if dissent else None
+
+
+REFITS = Analysis(_claims, _refits)
+RIVALS = Analysis(_claims, lambda case: list(dict.fromkeys(filter(None, case.once(_dissent)))))
+CONTROLS = Analysis(lambda case: case.retraining.controls and bool(case.fitted), _controls)
+REMAINDER = Analysis(_has_remainder, _remainder)

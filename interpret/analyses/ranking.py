@@ -1,6 +1,6 @@
-"""Rank observables by how much of a model's output each one accounts for.
+"""Rank observables by how well each agrees with a model's output on real samples.
 
-docs/methods.md gives the reasons for the rules and their thresholds.
+docs/formula.md gives the reasons for the rules and their thresholds.
 """
 
 import html
@@ -13,9 +13,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.stats import spearmanr
-from sklearn.isotonic import IsotonicRegression
 
 from phaselens.interpret.estimates import Bootstrap, Estimate, above_threshold, interval, ratio
+from phaselens.interpret.selection import Link
 
 _FOLDS = 5
 _MIN_WITHIN, _MIN_WITHIN_BOUND, _MIN_OVERALL = 0.2, 0.05, 0.5
@@ -28,21 +28,24 @@ _MAX_TERMS = 3
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a model computes.
+    """The grade of a finding, and the observables in it.
 
     Attributes
     ----------
     status
-        "explained", "unexplained" (no candidate accounts for the model) or "nothing" (the model
-        is no better than chance).
+        "explained", "partly", "unexplained", or "nothing" if the model is no better than chance.
     observables
-        Those that the model reads, the main one first. Empty unless it is explained.
+        The formula's terms, the leading one first. Empty unless it is explained or partly.
     tied_with
-        Candidates that the outputs cannot tell from the main one.
-    within, overall
-        The share of the output's variance that ``observables`` explain together.
+        Terms that cannot be told from the leading one.
+    within, overall, perturbed
+        The share of the output's variance that ``observables`` account for together: on real
+        samples within the phases, on real samples overall, and on perturbed samples.
     ranking
-        The scores of every candidate, best first, over (observable, estimate).
+        The agreement of each named observable on real samples, over (observable, estimate).
+    by_experiment
+        False from :func:`rank_observables`, which has no model to ask. There "explained" means
+        only that the observables agree with the output on the samples given.
     """
 
     status: str
@@ -52,6 +55,8 @@ class Verdict:
     overall: Estimate
     observables: list[str] = field(default_factory=list)
     tied_with: list[str] = field(default_factory=list)
+    perturbed: Estimate | None = None
+    by_experiment: bool = False
 
     @property
     def best_observable(self) -> str | None:
@@ -64,9 +69,16 @@ class Verdict:
         return f"<p>{html.escape(self._headline())}</p>{self._table().to_html()}"
 
     def _headline(self) -> str:
-        reads = f" by {' and '.join(self.observables)}" * bool(self.observables)
+        names = " and ".join(self.observables)
         tie = f", tied with {' and '.join(self.tied_with)}" * bool(self.tied_with)
-        return f"Verdict: {self.status}{reads}{tie}. Brackets hold 95% intervals."
+        if self.by_experiment or not names:
+            claim = f"Verdict: {self.status}{f' by {names}' * bool(names)}{tie}."
+        else:
+            claim = (
+                f"On these samples the output agrees with {names}{tie}. A correlated observable"
+                " would agree too; explain() tests that by experiment."
+            )
+        return f"{claim} Brackets hold 95% intervals."
 
     def _table(self) -> pd.DataFrame:
         """The ranking as text. Doing worse than a constant counts as explaining nothing."""
@@ -80,12 +92,10 @@ class Verdict:
 
 def _monotone(x: np.ndarray, y: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """The best monotone function of x, in whichever direction and units."""
-    levels = np.unique(x)
-    ranks = np.searchsorted(levels, x).astype(float)
-    rising = bool((ranks - ranks.mean()) @ y >= 0)
-    fit = IsotonicRegression(increasing=rising).fit(ranks, y)
-    knots = levels[fit.X_thresholds_.astype(int)]
-    return lambda unseen: np.interp(unseen, knots, fit.y_thresholds_)
+    levels, ranks = np.unique(x, return_inverse=True)
+    sign = 1 if (ranks - ranks.mean()) @ y >= 0 else -1
+    link = Link.fit(ranks.astype(float), sign * y, np.ones(len(y)))
+    return lambda unseen: sign * link(np.interp(unseen, levels, np.arange(len(levels))))
 
 
 def _additive(columns: np.ndarray, y: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -149,7 +159,10 @@ def rank_observables(
     preference: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Verdict:
-    """Say which candidates, if any, a model computes.
+    """Say which candidates, if any, agree with a model's output on real samples.
+
+    Agreement does not show that the model computes them, since in real samples many observables
+    go together. :func:`explain` asks the model about perturbed samples too.
 
     Parameters
     ----------
@@ -170,17 +183,19 @@ def rank_observables(
         output, truth, np.arange(len(output)) if groups is None else np.asarray(groups), seed
     )
     fits: dict[str, tuple[str, np.ndarray, np.ndarray, np.ndarray]] = {}
-    for column, series in pd.DataFrame(candidates).items():
+    table = pd.DataFrame(candidates)
+    varied = bool((table.nunique() > 1).any())
+    for column, series in table.items():
         family, _, member = str(column).partition(":")
         values = series.to_numpy(dtype=float)
-        if not np.ptp(values):
+        if not np.ptp(values) and varied:
             continue
         fitted = jury.held_out(_additive, values[:, None], output)
         score = jury.score(fitted)
         if family not in fits or score[0] > fits[family][3][0] + _TIE:
             fits[family] = member, values, fitted, score
     if not fits:
-        raise ValueError("No candidate observable varies between the samples.")
+        raise ValueError("There are no candidate observables to rank.")
     names = sorted(fits, key=lambda name: -round(fits[name][3][0], 6))
     leader = fits[names[0]][3]
     ties = [

@@ -1,6 +1,7 @@
 """Choose a model for a dataset."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -9,17 +10,19 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from phaselens.interpret.analyses.weights.form import model_steps
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval
 from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.models.cnn.estimators import CNNClassifier
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
+from phaselens.interpret.models.lattice_terms import LatticeTerms, SiteEncoder
 from phaselens.interpret.models.perceptron import mlp
 from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.interpret.models.training import fit, held_out_accuracy, is_right
 from phaselens.interpret.split import Samples, checked_samples
-from phaselens.physics.snapshots import lattice_shape
+from phaselens.physics.inputs.snapshots import Snapshots
 
 _TRIAL_SAMPLES = 2400
 MODELS = ("quadratic", "linear", "rbf", "mlp", "cnn")
@@ -34,58 +37,108 @@ def tensorial_svm(
     )
 
 
+def _encoded(pipeline: Pipeline, samples: Samples) -> Pipeline:
+    """The pipeline after an encoder, where raw values such as angles or colours would mislead."""
+    kind = samples.input
+    if not isinstance(kind, Snapshots) or kind.site_type.affine is not None:
+        return pipeline
+    return Pipeline([("siteencoder", SiteEncoder(kind.to_json())), *pipeline.steps])
+
+
+def _svm(name: str) -> DualSVM:
+    return DualSVM(kernel="rbf" if name == "rbf" else "poly", degree=1 if name == "linear" else 2)
+
+
+def _scaled_svm(name: str, samples: Samples) -> Any:
+    return _encoded(make_pipeline(UniformScaler(), _svm(name).set_params(coef0=1.0)), samples)
+
+
+def _frames_cnn(samples: Samples, seed: int) -> Any:
+    return CNNClassifier(
+        periodic=samples.dataset.attrs.get("boundary") != "open", random_state=seed
+    )
+
+
+def _softer_and_harder(samples: Samples, seed: int) -> list[Any]:
+    general = named_model("quadratic", samples, seed)
+    return [general, clone(general).set_params(**{_svm_prefix(general) + "C": 100.0})]
+
+
+def _snapshot_choices(samples: Samples, seed: int) -> list[Any]:
+    kind = samples.input
+    assert isinstance(kind, Snapshots)
+    quadratic, products = (
+        make_pipeline(
+            LatticeTerms(kind.to_json(), products), DualSVM(kernel="poly", degree=1, C=10.0)
+        )
+        for products in (False, True)
+    )
+    if not kind.site_type.rotates:
+        return [products, *_softer_and_harder(samples, seed)]
+    shape = (kind.lattice.sites, kind.site_type.components)
+    tensorial = [_encoded(tensorial_svm(shape, rank), samples) for rank in (2, 3, 4)]
+    return [quadratic, *tensorial, products, *_softer_and_harder(samples, seed)]
+
+
+class _Defaults(NamedTuple):
+    """For one kind of input: its SVMs, its CNN, and the default's choices, simplest first."""
+
+    svm: Callable[[str, Samples], Any]
+    cnn: Callable[[Samples, int], Any] | None
+    choices: Callable[[Samples, int], list[Any]]
+
+
+_DEFAULTS = {
+    # Probabilities sum to one, so a quadratic form holds the linear terms too.
+    "states": _Defaults(lambda name, _: _svm(name), None, _softer_and_harder),
+    "snapshots": _Defaults(_scaled_svm, None, _snapshot_choices),
+    "frames": _Defaults(_scaled_svm, _frames_cnn, lambda *both: [_frames_cnn(*both)]),
+    "features": _Defaults(
+        lambda name, _: make_pipeline(StandardScaler(), _svm(name).set_params(coef0=1.0)),
+        None,
+        lambda samples, seed: [
+            named_model("linear", samples, seed),
+            *_softer_and_harder(samples, seed),
+        ],
+    ),
+}
+
+
 def named_model(name: str, samples: Samples, seed: int) -> Any:
     """One of ``MODELS``, with settings that do not depend on the data's units."""
     if name not in MODELS:
         raise ValueError(
             f"model must be one of {', '.join(MODELS)}, or a model itself, not {name!r}."
         )
-    if name == "cnn":
-        if samples.kind != "frames":
-            raise ValueError(
-                f"The CNN takes frames of world lines, and this dataset holds {samples.kind}."
-            )
-        return CNNClassifier(
-            periodic=samples.dataset.attrs.get("boundary") != "open", random_state=seed
-        )
+    own = _DEFAULTS[samples.input.name]
     if name == "mlp":
-        return mlp(seed=seed)
-    svm = DualSVM(kernel="rbf" if name == "rbf" else "poly", degree=1 if name == "linear" else 2)
-    if samples.kind == "probability":
-        return svm  # probabilities sum to one, so a quadratic form holds the linear terms too
-    return make_pipeline(UniformScaler(), svm.set_params(coef0=1.0))
+        return _encoded(mlp(seed=seed), samples)
+    if name != "cnn":
+        return own.svm(name, samples)
+    if own.cnn is None:
+        raise ValueError(
+            f"The CNN takes snapshots or world lines, and this dataset holds {samples.input.name}."
+        )
+    return own.cnn(samples, seed)
 
 
 def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator, seed: int) -> Any:
-    """The simplest of a few quadratic SVMs that no other clearly beats; for frames, the CNN."""
-    if samples.kind == "frames":
-        return named_model("cnn", samples, seed)
-    general = named_model("quadratic", samples, seed)
-    few_groups = len(set(samples.group[train])) < 3 * len(samples.phases)
-    choices = [general, clone(general).set_params(**{_svm_prefix(general) + "C": 100.0})]
-    if samples.kind == "configuration":
-        shape = lattice_shape(samples.variable)
-        even, uniform = (
-            make_pipeline(
-                UniformScaler(), PowerSpectrum(shape, even), DualSVM(kernel="poly", degree=1)
-            )
-            for even in (True, False)
-        )
-        choices = [
-            *([uniform] if few_groups else [even, uniform]),
-            *(tensorial_svm(shape, rank) for rank in (2, 3, 4) if shape[-1] > 1),
-            *choices,
-        ]
-    if few_groups:
+    """The first of a few models that no later one clearly beats on validation groups."""
+    choices = _DEFAULTS[samples.input.name].choices(samples, seed)
+    rows = samples.at_most(train, _TRIAL_SAMPLES, rng)
+    groups = min(
+        len(set(samples.group[rows[samples.label[rows] == k]])) for k in range(len(samples.phases))
+    )
+    if len(choices) == 1 or groups < 2:
         return choices[0]
-    inner, validation = samples.split(samples.at_most(train, _TRIAL_SAMPLES, rng), rng)
+    inner, validation = samples.split(rows, rng)
     bootstrap, everyone = Bootstrap(samples.group[validation], rng), np.ones(len(validation))
     best, record = choices[0], None
     for choice in choices:
         right = is_right(fit(choice, samples, inner), samples, validation).astype(float)
         if record is None or interval(bootstrap.mean(right - record, everyone)).low > 0.01:
             best, record = choice, right
-        if record.mean() > 0.99:
+        if record.mean() > 0.98:
             break
     return best
 
@@ -139,15 +192,19 @@ def lowest_rank(
     or None if none is above chance.
     """
     samples, rng = checked_samples(dataset), np.random.default_rng(seed)
-    if samples.kind != "configuration":
+    kind = samples.input
+    if not isinstance(kind, Snapshots):
         raise ValueError(
-            f"The tensorial kernel takes snapshots, and this dataset holds {samples.kind}."
+            f"The tensorial kernel takes snapshots, and this dataset holds {kind.name}."
         )
     train, test = samples.split(samples.at_most(samples.labelled, _TRIAL_SAMPLES, rng), rng)
-    ranks, shape = range(1, max_rank + 1), lattice_shape(samples.variable)
+    ranks, shape = range(1, max_rank + 1), (*kind.lattice.shape, kind.site_type.components)
     scores = [
         held_out_accuracy(
-            fit(tensorial_svm(shape, rank, cluster), samples, train), samples, test, rng
+            fit(_encoded(tensorial_svm(shape, rank, cluster), samples), samples, train),
+            samples,
+            test,
+            rng,
         )
         for rank in ranks
     ]
@@ -174,6 +231,8 @@ def describe(model: Any) -> str:
             if isinstance(last, MLPClassifier)
             else getattr(last, "__name__", type(last).__name__)
         )
+    if steps and isinstance(steps[-1], LatticeTerms):
+        return "SVM on lattice averages"
     if steps and isinstance(steps[-1], PowerSpectrum):
         return "translation-invariant quadratic SVM"
     if steps and isinstance(steps[-1], Monomials):

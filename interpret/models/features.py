@@ -1,19 +1,39 @@
 """Transformers that build a lattice's symmetries into a kernel."""
 
 import math
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
+import scipy.fft
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phaselens.physics.checks import whole_number
 from phaselens.physics.dataset import batches
-from phaselens.physics.snapshots import fourier_modes, momenta
 
 _MAX_MONOMIALS = 20_000
+# weights @ transform(x) = s·M·s + l·s + c, where s = slope x + offset: the function that multiplies
+# rows by M, then l, c and (slope, offset).
+Quadratic = tuple[Callable[[np.ndarray], np.ndarray], np.ndarray, float, tuple[float, float]]
+
+
+def half_grid(extent: tuple[int, ...]) -> np.ndarray:
+    """Integer vectors n over the array's axes, with one of each pair n and -n."""
+    every = np.indices(extent).reshape(len(extent), -1)
+    # Ordering by the last axis first keeps the half that a real FFT returns.
+    own, opposite = (
+        np.ravel_multi_index(tuple(n[::-1]), extent[::-1], mode="wrap") for n in (every, -every)
+    )
+    return every.T[own <= opposite]
+
+
+def fourier_modes(spins: np.ndarray) -> np.ndarray:
+    """(1/N) Σ s_r exp(-i k·r) on :func:`half_grid`, of shape (sample, momentum, component)."""
+    modes = scipy.fft.rfftn(spins, axes=range(1, spins.ndim - 1), norm="forward")
+    return modes[:, *half_grid(spins.shape[1:-1]).T]
 
 
 class UniformScaler(TransformerMixin, BaseEstimator):
@@ -79,6 +99,8 @@ class PowerSpectrum(_OnLattice):
         Put zero for the mean spin, so that flipping every spin changes nothing.
     """
 
+    is_quadratic = True
+
     def __init__(self, shape: tuple[int, ...], even: bool = False) -> None:
         self.shape = shape
         self.even = even
@@ -88,14 +110,20 @@ class PowerSpectrum(_OnLattice):
         power = (modes.real**2 + modes.imag**2).reshape(len(spins), -1)
         return np.hstack([modes[:, 0].real * (not self.even), power])
 
-    def as_squares(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Write ``weights @ transform(x)`` as sum_m c_m (v_m.x)² + l.x. Returns v, c and l."""
-        *extent, components = self.shape
-        sites = np.indices(extent).reshape(len(extent), -1)
-        angles = 2 * np.pi * (momenta(tuple(extent)) / extent) @ sites
-        waves = np.vstack([np.cos(angles), np.sin(angles)]) / sites.shape[1]
-        linear = np.tile(weights[:components], sites.shape[1]) / sites.shape[1]
-        return np.kron(waves, np.eye(components)), np.tile(weights[components:], 2), linear
+    def as_quadratic(self, weights: np.ndarray) -> Quadratic:
+        """``weights @ transform(x)`` as a quadratic form."""
+        extent, components = tuple(self.shape[:-1]), self.shape[-1]
+        half, sites, axes = half_grid(extent), math.prod(extent), range(1, len(self.shape))
+        gain = np.zeros(self.shape)
+        for momenta in (half, -half):
+            gain[*momenta.T] += weights[components:].reshape(-1, components) / (2 * sites)
+
+        def times(rows: np.ndarray) -> np.ndarray:
+            modes = scipy.fft.fftn(rows.reshape(-1, *self.shape), axes=axes)
+            return scipy.fft.ifftn(modes * gain, axes=axes).real
+
+        linear = np.tile(weights[:components], sites) / sites * (not self.even)
+        return times, linear, 0.0, (1.0, 0.0)
 
 
 class Monomials(_OnLattice):

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
 
+from phaselens.physics.inputs.drawings import term_on_lattice
 from phaselens.physics.lattice import Lattice
 from phaselens.physics.terms.dictionary import Dictionary, Term, TermSet
 
@@ -16,6 +18,7 @@ from phaselens.physics.terms.dictionary import Dictionary, Term, TermSet
 # for the strength at which a model changes its vote.
 Perturbation = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 Move = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+WeightLayout = tuple[tuple[int, ...] | None, tuple[float, float]]
 
 
 class InputKind(ABC):
@@ -68,9 +71,21 @@ class InputKind(ABC):
         """Random operations that a Hamiltonian of this kind often has as symmetries."""
         return {}
 
+    @property
+    def weight_layout(self) -> WeightLayout | None:
+        """How to read a quadratic model's weights, if they can be read at all.
+
+        That is the grid of the inputs, if any, and the slope and offset that give natural units.
+        """
+        return None, (1.0, 0.0)
+
     @abstractmethod
     def picture(self, sample: np.ndarray) -> xr.DataArray:
         """One sample as values to draw. On a lattice, they have the coordinates ``x`` and ``y``."""
+
+    def drawing(self, term: Term) -> xr.DataArray | None:
+        """A term on a patch of the lattice, in the form of a :meth:`picture`."""
+        return self.lattice and term_on_lattice(self.lattice, term)
 
     def with_parameters(self, dataset: xr.Dataset) -> dict[str, np.ndarray]:
         """Observables that also need one of the dataset's parameters."""
@@ -79,11 +94,12 @@ class InputKind(ABC):
     @cached_property
     def named(self) -> Dictionary:
         """The named observables alone."""
-        return Dictionary(self.named_terms(), self.prepare)
+        sets = self.named_terms()
+        return Dictionary(sets, self.prepare, len(sets))
 
     def dictionary(self, order: int = 4, reach: int | None = None) -> Dictionary:
         """Every term that a formula may use, the named ones first."""
-        return Dictionary([*self.named.sets, *self.further_terms(order, reach)], self.prepare)
+        return replace(self.named, sets=[*self.named.sets, *self.further_terms(order, reach)])
 
     def observables(
         self, samples: Any, wanted: Callable[[Term], bool] = lambda term: True
@@ -123,11 +139,3 @@ def swap_some(values: np.ndarray, strength: np.ndarray, rng: np.random.Generator
         swapped = (turn < strength[start::32, None]).reshape(len(own), size, *[1] * (own.ndim - 2))
         result[start::32] = np.where(swapped, own.take(partner, axis=1), own)
     return result
-
-
-def on_lattice(lattice: Lattice, values: np.ndarray, **attrs: Any) -> xr.DataArray:
-    """Values by site, with the sites' positions. Of three dimensions, the first layer."""
-    positions = np.pad(lattice.positions, ((0, 0), (0, 3 - lattice.dimensions)))
-    shown = positions[:, 2] < positions[:, 2].min() + 0.5
-    x, y = (("site", positions[shown, axis]) for axis in (0, 1))
-    return xr.DataArray(values[shown], {"x": x, "y": y}, "site", attrs=attrs)

@@ -8,14 +8,8 @@ import numpy as np
 import xarray as xr
 
 from phaselens.physics.dataset import model_input
-from phaselens.physics.inputs.base import (
-    InputKind,
-    Move,
-    Perturbation,
-    on_lattice,
-    some_samples,
-    swap_some,
-)
+from phaselens.physics.inputs.base import InputKind, Move, Perturbation, some_samples, swap_some
+from phaselens.physics.inputs.drawings import on_lattice
 from phaselens.physics.lattice import Lattice
 from phaselens.physics.terms import world_lines
 from phaselens.physics.terms.dictionary import TermSet

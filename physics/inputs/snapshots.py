@@ -9,13 +9,14 @@ import numpy as np
 import xarray as xr
 
 from phaselens.physics.dataset import batches, model_input, parameter_names
-from phaselens.physics.inputs.base import InputKind, Move, Perturbation, on_lattice, some_samples
+from phaselens.physics.inputs.base import InputKind, Move, Perturbation, WeightLayout, some_samples
+from phaselens.physics.inputs.drawings import on_lattice, term_on_lattice
 from phaselens.physics.inputs.snapshot_moves import SnapshotMoves
 from phaselens.physics.lattice import NAMED, Lattice
 from phaselens.physics.lattice.named import HYPERCUBIC
 from phaselens.physics.sites import SITE_TYPES, SiteType, site_type_of
 from phaselens.physics.terms import orders, planar, products, two_point
-from phaselens.physics.terms.dictionary import TermSet
+from phaselens.physics.terms.dictionary import Term, TermSet
 
 
 def links_of(lattice: Lattice) -> Lattice:
@@ -87,7 +88,8 @@ class Snapshots(InputKind):
         return json.dumps([self.lattice.to_json(), self.site_type.name, asdict(self.site_type)])
 
     def describe(self) -> str:
-        return f"{self.site_type.name} snapshots on {self.lattice.describe()}"
+        lattice = self.lattice.describe().replace(" link", "")
+        return f"snapshots of the site type {self.site_type.name}, on {lattice}"
 
     def by_site(self, samples: Any) -> np.ndarray:
         """Raw samples, flat or not, in the shape (sample, site, component)."""
@@ -142,12 +144,22 @@ class Snapshots(InputKind):
     def symmetries(self) -> dict[str, Move]:
         return self._moves.symmetries()
 
+    @property
+    def weight_layout(self) -> WeightLayout | None:
+        affine, lattice = self.site_type.affine, self.lattice
+        if affine is None or lattice.name not in HYPERCUBIC.values():
+            return None
+        return (*lattice.shape, self.site_type.components), affine
+
     def picture(self, sample: np.ndarray) -> xr.DataArray:
         shades = self.site_type.shade(self.by_site(sample[None]))[0]
-        return on_lattice(self.lattice, shades, colours=self.site_type.colours)
+        return on_lattice(self.lattice, shades, self.site_type.colours, self.site_type.on_links)
+
+    def drawing(self, term: Term) -> xr.DataArray | None:
+        return term_on_lattice(self.lattice, term, self.site_type.on_links)
 
     def with_parameters(self, dataset: xr.Dataset) -> dict[str, np.ndarray]:
-        planar_spins = self.site_type.bracket == "·" and self.site_type.components == 2
+        planar_spins = self.site_type.rotates and self.site_type.components == 2
         if not planar_spins or not self.lattice.is_crystal or "T" not in parameter_names(dataset):
             return {}
         blocks = batches(model_input(dataset).data)

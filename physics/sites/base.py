@@ -24,6 +24,7 @@ class SiteType(ABC):
     symmetry: ClassVar[str] = ""  # what `transformed` does, in words
     colours: ClassVar[str] = "RdBu_r"  # the colour map for `shade`
     bracket: ClassVar[str] = ""  # how sites are multiplied; see `products`
+    rotates: ClassVar[bool] = False  # whether the field is a vector in space
     on_links: ClassVar[bool] = False  # whether a cell holds a value for each direction
 
     @classmethod

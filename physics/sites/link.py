@@ -24,7 +24,7 @@ class Link(Ising):
     def arranged(self, lattice: Lattice, values: np.ndarray) -> Lattice:
         """Codes differ on which direction comes first, and only the right order has plaquettes."""
         field = self.encode(values[:: 1 + values.size // 2**21])
-        turned = replace(lattice, cell=lattice.cell[::-1], name=f"{lattice.name}, last axis first")
+        turned = replace(lattice, cell=lattice.cell[::-1], name=lattice.name)
         given, other = (
             np.mean(orders.mean_product(field, each.placements(_loops(each, 1, 1))) ** 2)
             for each in (lattice, turned)

@@ -26,6 +26,7 @@ class Vector(SiteType):
     symmetry = "turning every spin alike"
     colours = "twilight"
     bracket = "·"
+    rotates = True
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:

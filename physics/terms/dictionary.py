@@ -89,10 +89,14 @@ def literal_term(name: str, words: str | None = None, **options: Any) -> Term:
 
 @dataclass(frozen=True)
 class Dictionary:
-    """Sets of terms side by side. ``prepare`` turns raw samples into what they measure."""
+    """Sets of terms side by side. ``prepare`` turns raw samples into what they measure.
+
+    The first ``named`` sets each hold one observable that has a name.
+    """
 
     sets: Sequence[TermSet]
     prepare: Callable[[np.ndarray], Any]
+    named: int = 0
 
     @cached_property
     def _owner(self) -> np.ndarray:

@@ -28,7 +28,7 @@ def expectations(p: np.ndarray, basis: np.ndarray, masks: np.ndarray) -> np.ndar
     for start in range(0, len(basis), 4096):
         down = np.bitwise_count(~basis[start : start + 4096, None] & masks) & 1
         total += p[:, start : start + 4096] @ (1.0 - 2 * down)
-    return total
+    return total.round(13)  # what a symmetry forbids is exactly zero
 
 
 @dataclass(frozen=True)
@@ -296,7 +296,6 @@ def basis_states(basis: np.ndarray, example: np.ndarray, mirrored: bool) -> list
             f"the probability of the single basis state {b}",
             f"p[{b}]",
             f"p_{{{b}}}",
-            is_local=True,
         )
         for b in basis[chosen].tolist()
     ]

@@ -29,12 +29,19 @@ def _bosons(seed: int) -> Any:
     return physics.BosonEnsemble(points, size=9, beta=36, samples=400, slices=32, seed=seed)
 
 
+_SIMULATED = {"ising": _ising, "bosons": _bosons}
+_EXAMPLES = {"square-ising": "ising"} | {
+    name: name
+    for name in ("honeycomb", "triangular", "j1j2", "potts", "xy", "gauge", "chain", "paramagnet")
+}
+
+
 @click.command()
 @click.option(
     "--system",
-    type=click.Choice(["ising", "bosons"]),
+    type=click.Choice([*_SIMULATED, *_EXAMPLES]),
     default="ising",
-    help="Localization with an SVM, or the Mott transition with a CNN.",
+    help="ising is the localization chain, and bosons the Mott transition. The rest are classical.",
 )
 @options.seed_option
 @options.output_folder("demo")
@@ -44,5 +51,9 @@ def demo(system: str, seed: int, output: Path, overwrite: bool) -> None:
     if system == "bosons":
         import phaselens.interpret.models.cnn.network  # noqa: F401  (without PyTorch, say so at once)
 
-    dataset = physics.simulate({"ising": _ising, "bosons": _bosons}[system](seed), progress=True)
+    dataset = (
+        physics.simulate(_SIMULATED[system](seed), progress=True)
+        if system in _SIMULATED
+        else physics.example(_EXAMPLES[system], seed=seed)
+    )
     publish(interpret.explain(dataset, seed=seed, progress=True), output, overwrite)

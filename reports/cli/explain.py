@@ -19,6 +19,10 @@ _FILES = ("report.html", "results.json")
     default=True,
     help="Shuffle the labels, refit, and move the windows.",
 )
+@click.option("--order", type=int, default=4, help="The most sites in one term of the formula.")
+@click.option(
+    "--reach", type=int, help="How many cells wide a term may be.  [default: 3 in a plane]"
+)
 @click.option(
     "--max-training-samples", type=int, help="[default: 20,000 states or 6,000 snapshots]"
 )
@@ -33,6 +37,8 @@ def explain(
     seed: int,
     tune: bool,
     controls: bool,
+    order: int,
+    reach: int | None,
     max_training_samples: int | None,
     save_model: Path | None,
     output: Path,
@@ -52,6 +58,8 @@ def explain(
         options.chosen_model(model),
         tune=tune,
         controls=controls,
+        order=order,
+        reach=reach,
         max_training_samples=max_training_samples,
         seed=seed,
         progress=True,

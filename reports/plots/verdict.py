@@ -1,5 +1,6 @@
 """A model's output against the candidate observables."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ def plot_ranking(ranking: xr.Dataset, ax: Axes | None = None) -> Axes:
     for name, label, shift in (("within", "within the phases", -0.2), ("overall", "overall", 0.2)):
         value, lengths = bars(ranking[name].clip(0, 1))
         ax.barh(places + shift, value, 0.4, xerr=lengths, label=label, error_kw={"linewidth": 0.6})
-    ax.set_yticks(places, map(label_of, ranking["observable"].to_numpy()))
+    names = ranking.coords.get("words", ranking["observable"]).to_numpy()
+    ax.set_yticks(places, [textwrap.shorten(label_of(name), 36, placeholder="…") for name in names])
     ax.set(xlim=(0, 1), ylim=(len(places) - 0.4, -0.6), xlabel="variance of the output explained")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
@@ -52,6 +54,29 @@ def plot_decision(
         ax.axhline(0, **GUIDE)
     ax.set(
         xlabel=label_of(observable), ylabel=f"output (above 0: {literal(points.attrs['positive'])})"
+    )
+    ax.locator_params("x", nbins=5)
+    ax.legend(markerscale=2)
+    return ax
+
+
+def plot_experiments(experiments: xr.Dataset, ax: Axes | None = None) -> Axes:
+    """``Contrast.experiments``: the output against the formula, on real and perturbed samples.
+
+    If the model computes the formula, all the points lie on one curve.
+    """
+    ax, real = axes_or_new(ax), (experiments["made"] == "real").to_numpy()
+    groups = {"perturbed": (~real, "0.6")} | {
+        literal(name): (real & (experiments["phase"] == name).to_numpy(), f"C{index}")
+        for index, name in enumerate((experiments.attrs["negative"], experiments.attrs["positive"]))
+    }
+    for label, (among, colour) in groups.items():
+        x, y = (experiments[name].to_numpy()[among] for name in ("formula", "decision"))
+        ax.scatter(x, y, 5, colour, label=label, linewidths=0, alpha=0.5, rasterized=True)
+    ax.axhline(0, **GUIDE)
+    ax.set(
+        xlabel="the formula $f$",
+        ylabel=f"output (above 0: {literal(experiments.attrs['positive'])})",
     )
     ax.locator_params("x", nbins=5)
     ax.legend(markerscale=2)

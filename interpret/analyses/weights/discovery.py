@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from fractions import Fraction
 
 import numpy as np
 import scipy.fft
@@ -11,7 +10,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from phaselens.interpret.analyses.weights.form import QuadraticForm
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, ratio
-from phaselens.physics.snapshots import fourier_modes, momenta
+from phaselens.interpret.models.features import fourier_modes, half_grid
+from phaselens.physics.lattice.momenta import momentum_name
 
 _MAX_TERMS = 4
 _ENOUGH = 0.9
@@ -52,12 +52,14 @@ def discover(
     groups: np.ndarray | None = None,
     *,
     symbol: str = "x",
+    family: str | None = None,
 ) -> Discovery:
     """Find the shortest formula that carries 90% of the decision on the held-out rows ``X``.
 
     The coefficients are the model's own, and only the constant is fitted. The terms are the
     identity part, the linear part, and then leading eigenvectors or, given the lattice's
     ``shape`` (with the number of components last), single momenta or single distances.
+    ``family`` fixes which: "identity" (none), "modes", "momentum" or "distance".
     """
     rows = np.asarray(X, dtype=float).reshape(len(X), -1)
     decision = form(rows)
@@ -66,8 +68,8 @@ def discover(
         identity = 2 * float(form.diagonal.mean())
         squares, rows = np.vecdot(rows, rows), (rows + rows[:, ::-1])[:, : len(form.labels)]
     else:
-        identity, squares = float(form.diagonal.mean()), np.vecdot(rows, rows)
-    level = float(form.diagonal.mean())
+        identity, squares = form.mean_diagonal, np.vecdot(rows, rows)
+    level = form.mean_diagonal
     mean_slope = form.linear_terms.mean()
     common = [f"Σ {symbol}²", f"Σ {symbol}", f"(l·{symbol})"]
     rest = form.linear_terms - mean_slope
@@ -104,12 +106,14 @@ def discover(
     found = [
         _shortest(decision, shared, terms, _LEGEND[name], parts, bootstrap)
         for name, terms in families.items()
+        if name == family or family not in families
     ]
-    # Each further term must earn its place.
+    # Each further term must earn its place, but an exact formula beats a shorter likeness.
     return max(
         found,
         key=lambda each: (
             min(each.share.value, _ENOUGH + 0.07)
+            + 0.2 * (each.share.value > 0.9999)
             - 0.03 * len(each.terms)
             - 0.05 * ("v_" in each.formula)
         ),
@@ -118,8 +122,8 @@ def discover(
 
 def _leading_modes(form: QuadraticForm, level: float) -> tuple[np.ndarray, np.ndarray]:
     size = len(form.labels)
-    if size <= 256 or not len(form.vectors):
-        count = min(size, 256)
+    if size <= 256 or not (len(form.vectors) or form.operator):
+        count = size if size <= 256 else _MAX_TERMS
         values, vectors = np.linalg.eigh(
             form.times(np.eye(count, size))[:, :count] - level * np.eye(count)
         )
@@ -127,7 +131,7 @@ def _leading_modes(form: QuadraticForm, level: float) -> tuple[np.ndarray, np.nd
     else:
         operator = LinearOperator((size, size), lambda x: form.times(x) - level * x, dtype=float)
         start = np.random.default_rng(0).standard_normal(size)
-        values, vectors = eigsh(operator, _MAX_TERMS, v0=start, tol=1e-4)
+        values, vectors = eigsh(operator, _MAX_TERMS, v0=start, tol=1e-2 if form.operator else 1e-4)
     order = np.argsort(-np.abs(values))[:_MAX_TERMS]
     return values[order], vectors.T[order]
 
@@ -137,7 +141,7 @@ def _lattice_terms(
 ) -> tuple[dict[str, xr.DataArray], dict[str, _Terms]]:
     """The part of the form that is the same at every site, by momentum and by distance."""
     extent, sites, components = shape[:-1], math.prod(shape[:-1]), shape[-1]
-    half = momenta(extent)
+    half = half_grid(extent)
     copies = np.where(np.any(2 * half % extent, axis=1), 2, 1)  # k and -k, or d and -d
 
     def power(vectors: np.ndarray) -> np.ndarray:
@@ -152,6 +156,13 @@ def _lattice_terms(
         by_momentum += (
             np.tensordot(form.coefficients, power(form.vectors), 1) * sites**2 / components
         )
+    if form.operator:
+        centre = np.zeros((components, *shape))
+        centre[np.arange(components), *(n // 2 for n in extent), np.arange(components)] = 1
+        row = np.einsum(
+            "a...a->...", form.times(centre.reshape(components, -1)).reshape(centre.shape)
+        )
+        by_momentum += scipy.fft.fftn(scipy.fft.ifftshift(row)).real * sites / components
     by_distance = scipy.fft.ifftn(by_momentum).real
     structure = power(rows)
     correlation = scipy.fft.fftn(structure, axes=range(1, structure.ndim)).real
@@ -173,7 +184,7 @@ def _lattice_terms(
     signed = np.where(half > np.array(extent) // 2, half - extent, half)
     families = {
         "momentum": (
-            [f"S({momentum_name(n, extent)})" for n in signed],
+            [f"S({momentum_name(2 * np.pi * (n / extent)[::-1])})" for n in signed],
             copies * by_momentum[*half.T],
             structure[:, *half.T],
         ),
@@ -184,21 +195,6 @@ def _lattice_terms(
         ),
     }
     return profiles, families
-
-
-def momentum_name(steps: np.ndarray, extent: tuple[int, ...]) -> str:
-    """Write 2π steps / extent with x first, such as ``2π/3, π``."""
-
-    def multiple_of_pi(value: Fraction) -> str:
-        top = {0: "0", 1: "π", -1: "−π"}.get(
-            value.numerator, f"{value.numerator}π".replace("-", "−")
-        )
-        return top if value.denominator == 1 else f"{top}/{value.denominator}"
-
-    return ", ".join(
-        multiple_of_pi(Fraction(2 * int(n), size))
-        for n, size in zip(steps[::-1], extent[::-1], strict=True)
-    )
 
 
 def _shortest(

@@ -1,5 +1,6 @@
 """The explicit quadratic form of a fitted model."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.utils.validation import check_is_fitted
 
-from phaselens.interpret.models.features import PowerSpectrum, UniformScaler
+from phaselens.interpret.models.features import UniformScaler
 from phaselens.interpret.models.svm.classifier import DualSVM, pair_index
 from phaselens.interpret.models.svm.kernels import Kernel, Points, expansion, is_mirrored
 from phaselens.physics.checks import require_memory
-from phaselens.physics.dataset import phase_names
+from phaselens.physics.dataset import batches, phase_names
 
 _AFFINE = (
     UniformScaler,
@@ -33,7 +34,8 @@ class QuadraticForm:
     """f(x) = x.matrix.x + linear.x + bias, which is positive in the phase ``positive``.
 
     The matrix is kept as sum_k coefficients_k v_k v_k, over the rows v_k of ``vectors`` (for an
-    SVM, its support vectors). It includes gamma², and is built only on request.
+    SVM, its support vectors). It includes gamma², and is built only on request. A model that is
+    the same at every site has no such vectors, and an ``operator`` multiplies by its matrix.
     """
 
     vectors: np.ndarray
@@ -43,6 +45,7 @@ class QuadraticForm:
     negative: str
     positive: str
     labels: np.ndarray
+    operator: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __repr__(self) -> str:
         return (
@@ -54,11 +57,12 @@ class QuadraticForm:
         """f(x) for each row."""
         rows = np.asarray(X, dtype=float).reshape(-1, len(self.labels))
         if not len(self.vectors):
-            return rows @ self.linear_terms + self.bias
-        squares = expansion(
+            squares = [np.vecdot(block, self.times(block)) for block in batches(rows)]
+            return np.concatenate(squares) + rows @ self.linear_terms + self.bias
+        expanded = expansion(
             Kernel("poly", degree=2), Points(self.vectors), self.coefficients, len(rows)
         )
-        return squares(Points(rows)) + rows @ self.linear_terms + self.bias
+        return expanded(Points(rows)) + rows @ self.linear_terms + self.bias
 
     def block(self, indices: np.ndarray | slice) -> xr.DataArray:
         """The matrix's rows and columns at these positions."""
@@ -70,12 +74,20 @@ class QuadraticForm:
         )
         vectors = self.vectors[:, indices]
         values = (vectors.T * self.coefficients) @ vectors
+        if self.operator:
+            values = np.vstack([rows[:, indices] for rows in self._rows(indices)])
         return xr.DataArray(
             values,
             {"basis": labels, "other": labels},
             ("basis", "other"),
             attrs={"positive": self.positive},
         )
+
+    def _rows(self, indices: np.ndarray | slice) -> Iterator[np.ndarray]:
+        """The matrix's rows at these positions, a few at a time."""
+        every = np.arange(len(self.labels))
+        for some in np.array_split(every[indices], -(-len(every[indices]) * len(every) // 2**22)):
+            yield self.times((some[:, None] == every).astype(float))
 
     @cached_property
     def matrix(self) -> xr.DataArray:
@@ -88,7 +100,19 @@ class QuadraticForm:
 
     @property
     def diagonal(self) -> xr.DataArray:
-        return xr.DataArray(self.coefficients @ self.vectors**2, {"basis": self.labels}, "basis")
+        values = self.coefficients @ self.vectors**2
+        if self.operator:
+            rows = (row for block in self._rows(slice(None)) for row in block)
+            values = np.array([row[index] for index, row in enumerate(rows)])
+        return xr.DataArray(values, {"basis": self.labels}, "basis")
+
+    @property
+    def mean_diagonal(self) -> float:
+        """The mean of the diagonal. With an ``operator`` it is the same at every site."""
+        some = np.arange(min(len(self.labels), 6))
+        return float(
+            self.block(some).values.diagonal().mean() if self.operator else self.diagonal.mean()
+        )
 
     def paper_weights(self) -> xr.DataArray:
         """The coefficients w_ij of x_i x_j for i <= j: twice the matrix above its diagonal."""
@@ -96,11 +120,15 @@ class QuadraticForm:
 
     def times(self, rows: np.ndarray) -> np.ndarray:
         """``rows @ matrix``, without the matrix."""
+        if self.operator:
+            return self.operator(rows.reshape(-1, len(self.labels))).reshape(rows.shape)
         return (rows @ self.vectors.T * self.coefficients) @ self.vectors
 
     @cached_property
     def squared_norm(self) -> float:
         """The sum of the matrix's squared elements."""
+        if self.operator:
+            return float(sum(np.sum(rows**2) for rows in self._rows(slice(None))))
         return float(
             self.coefficients @ (self(self.vectors) - self.vectors @ self.linear_terms - self.bias)
         )
@@ -136,13 +164,18 @@ class QuadraticForm:
             self.positive,
             self.negative,
             self.labels,
+            self.operator and (lambda rows: -self.times(rows)),
         )
 
     def before(self, slope: np.ndarray, offset: np.ndarray) -> "QuadraticForm":
         """The form of x, if this one is the form of slope * x + offset."""
         linear = slope * (self.linear_terms + 2 * self.times(offset))
         return replace(
-            self, vectors=self.vectors * slope, linear_terms=linear, bias=float(self(offset)[0])
+            self,
+            vectors=self.vectors * slope,
+            linear_terms=linear,
+            bias=float(self(offset)[0]),
+            operator=self.operator and (lambda rows: self.times(rows * slope) * slope),
         )
 
 
@@ -212,8 +245,8 @@ def choose_pair(classes: list[str], negative: object, positive: object) -> tuple
 
 
 def _svm_form(svm: Any, first: int, second: int, classes: list[str]) -> QuadraticForm:
-    degree = 1 if svm.kernel == "linear" else svm.degree
-    if svm.kernel not in ("linear", "poly") or degree not in (1, 2):
+    degree = svm_degree(svm)
+    if degree is None or degree not in (1, 2):
         kind = (
             f"a polynomial kernel of degree {degree}"
             if svm.kernel == "poly"
@@ -251,17 +284,43 @@ def _svm_form(svm: Any, first: int, second: int, classes: list[str]) -> Quadrati
     )
 
 
+def is_quadratic(model: Any) -> bool:
+    """Whether :func:`quadratic_form` can open this fitted model."""
+    *steps, svm = model_steps(model)
+    degree = svm_degree(svm)
+    for step in reversed(steps):
+        if degree == 1 and getattr(step, "is_quadratic", False):
+            degree = 2
+        elif not _is_affine(step):
+            return False
+    return degree in (1, 2)
+
+
+def svm_degree(svm: Any) -> int | None:
+    """The degree of an SVM's polynomial kernel."""
+    if not isinstance(svm, DualSVM | SVC | NuSVC) or svm.kernel not in ("linear", "poly"):
+        return None
+    return 1 if svm.kernel == "linear" else svm.degree
+
+
+def _is_affine(step: Any) -> bool:
+    return isinstance(step, _AFFINE) and not getattr(step, "clip", False)
+
+
 def _through(step: Any, form: QuadraticForm) -> QuadraticForm:
-    if isinstance(step, PowerSpectrum) and not len(form.vectors):
-        vectors, coefficients, linear = step.as_squares(form.linear_terms)
-        return replace(
+    if getattr(step, "is_quadratic", False) and not len(form.vectors) and not form.operator:
+        operator, linear, constant, (slope, offset) = step.as_quadratic(form.linear_terms)
+        size = len(linear)
+        inner = replace(
             form,
-            vectors=vectors,
-            coefficients=coefficients,
+            vectors=np.zeros((0, size)),
             linear_terms=linear,
-            labels=np.arange(len(linear)),
+            bias=form.bias + constant,
+            labels=np.arange(size),
+            operator=operator,
         )
-    if not isinstance(step, _AFFINE) or getattr(step, "clip", False):
+        return inner.before(np.full(size, slope), np.full(size, offset))
+    if not _is_affine(step):
         raise ValueError(
             f"After {type(step).__name__}, the model is not a quadratic form of the raw features."
         )

@@ -1,0 +1,1 @@
+"""Turn any model into a short formula, and test that formula by experiment."""

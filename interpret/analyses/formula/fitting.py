@@ -1,0 +1,297 @@
+"""Fit a formula to a model's answers on the probes, and score it on the held-out ones.
+
+docs/formula.md gives the reasons for the rules and their thresholds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from phaselens.interpret.analyses.formula.formula import EXPLAINED, Formula
+from phaselens.interpret.analyses.formula.probes import REAL, Ask, Probes
+from phaselens.interpret.estimates import Bootstrap, Estimate, best_threshold, interval, ratio
+from phaselens.interpret.selection import Columns, Fit, Link, Search
+from phaselens.physics.terms.dictionary import Term, literal_term
+
+_EXACT = 4e-4  # of the variance of the output's ranks
+_EXACT_TERMS, _ROUGH_TERMS = 6, 4
+_TIE, _MAX_TIES = 0.05, 4  # of the loss
+_SAME_ORDER = 0.999
+_FEWEST_FLIPS = 20
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A formula, with the probes of two phases, the model's ``output`` on them, and its columns."""
+
+    formula: Formula
+    probes: Probes
+    output: np.ndarray
+    columns: tuple[int, ...]
+    index: np.ndarray  # the formula's value, with the sign that rises with the output
+    sign: int
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.sign * self.index
+
+
+def fit_formula(
+    probes: Probes,
+    ask: Ask,
+    pair: tuple[int, int],
+    phases: list[str],
+    rng: np.random.Generator,
+    reverse: bool = False,
+) -> Fitted:
+    """The formula for ``ask``, which is above 0 for the pair's second phase.
+
+    With ``reverse``, the formula rises toward the first phase instead.
+    """
+    probes = probes.where(probes.about["label"].isin(pair).to_numpy())
+    output = ask(probes.samples)
+    hard = len(np.unique(output)) <= 3
+    if hard:
+        probes = probes.with_flips(ask, rng)
+        output = np.append(output, ask(probes.samples[len(output) :]))
+    about = probes.about
+    near, held, real = (
+        about["near"].to_numpy(),
+        about["held"].to_numpy(),
+        (about["made"] == REAL).to_numpy(),
+    )
+    target = (output > 0).astype(float) if hard else tamed(output, near & ~held)
+
+    search, fit, rows = _search(probes, target if hard else output, target, hard)
+    raw = probes.values[:, list(fit.columns)].astype(float)
+    slopes = fit.coefficients / search.table.scale[list(fit.columns)]
+    order = np.argsort(-np.abs(slopes) * (raw[real].std(axis=0) + 0.1 * raw[near].std(axis=0)))
+    columns, unit = tuple(fit.columns[k] for k in order), abs(slopes[order[0]])
+    index, sign = raw @ slopes / unit, -1 if reverse else 1
+    errors = _relative_errors(search, fit, order[0], about["group"].to_numpy()[rows])
+    coefficients = sign * slopes / unit
+    margins = 1.96 * errors / search.table.scale[list(fit.columns)] / unit
+
+    parts = tuple(map(probes.term, columns))
+    families = [part.family for part in parts]
+    names = [
+        part.name if part.family in families[:k] else part.family for k, part in enumerate(parts)
+    ]
+    positive = about["label"].to_numpy() == pair[not reverse]
+    scores = _Scores(about, target, hard, rng)
+    fitted = Link.fit(index[rows], target[rows], search.weights)(index)
+    ties = _ties(search, fit, columns[0], probes)
+    formula = Formula(
+        terms={
+            name: Estimate(*(float(coefficients[k] + step * margins[k]) for step in (0, -1, 1)))
+            for name, k in zip(names, order, strict=True)
+        },
+        parts=parts,
+        real=scores.real(fitted),
+        perturbed=scores.perturbed(fitted),
+        overall=scores.overall(fitted),
+        agreement=scores.agreement(index, fitted, output),
+        **scores.as_classifier(sign * index, positive),
+        positive=phases[pair[not reverse]],
+        ties=ties,
+        inseparable=_inseparable(probes, raw[:, order[0]], [*parts, *ties]),
+        hard=hard,
+        legend=probes.kind.legend,
+        shape=probes.samples.shape[1:],
+        measure=partial(probes.dictionary.measure, columns=probes.columns[list(columns)]),
+    )
+    found = Fitted(formula, probes, output, columns, index, sign)
+    return _stored_rival(found, scores, positive) or found
+
+
+def tamed(output: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The output with its far tails cut off, so that a few samples cannot decide a share."""
+    low, high = np.quantile(output[usual], [0.005, 0.995])
+    return (output.clip(low, high) - low) / (high - low) if high > low else np.zeros(len(output))
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    """Ranks among the distinct values, where values that differ only by rounding are one."""
+    order = np.argsort(values)
+    ordered, ranks = values[order], np.empty(len(values))
+    slack = 1e-6 * np.abs(ordered) + 1e-7 * np.median(np.abs(ordered))
+    ranks[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > slack)
+    return ranks
+
+
+def _search(
+    probes: Probes, output: np.ndarray, target: np.ndarray, hard: bool
+) -> tuple[Search, Fit, np.ndarray]:
+    """Look for an exact formula on all the probes and, failing that, a rough one near the data."""
+    about = probes.about
+    rows = np.flatnonzero(~about["held"])
+    table = Columns(probes.values[rows], probes.costs)
+    search = Search(table, _levels(output[rows]), floor=2e-3 if hard else 2e-5, penalty=0.25)
+    fit = search.best(_EXACT_TERMS, give_up=0.05)
+    if fit.loss < (0.01 if hard else _EXACT):
+        return search, fit, rows
+
+    del search, table
+    rows = np.flatnonzero(~about["held"] & about["near"])
+    own = about.iloc[rows].assign(target=target[rows])
+    real = (own["made"] == REAL).to_numpy()
+    deviations = (
+        own["target"] - own.groupby(["made", "label"])["target"].transform("mean")
+    ).to_numpy()
+    scatter = np.array([np.sum(deviations[among] ** 2) for among in (~real, real)]) + 1e-12
+    # Real and perturbed samples count alike, each against its own variation within the phases.
+    weights = np.ones(len(rows)) if hard else 1 / scatter.clip(min=scatter.max() / 30)[real * 1]
+    search = Search(
+        Columns(probes.values[rows], probes.costs), target[rows], weights, floor=1, penalty=0.1
+    )
+    search.floor = 0.01 * (1 if hard else search.weights @ deviations**2 / search.variance) + 1e-9
+    return search, search.best(_ROUGH_TERMS), rows
+
+
+def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray) -> np.ndarray:
+    """Standard errors with the leading coefficient held fixed, from the scatter between groups."""
+    errors, free = np.zeros(len(fit.columns)), np.arange(len(fit.columns)) != leading
+    if free.any():
+        design, residual = search.linearised(fit, search.table.take(fit.columns)[:, free])
+        units = groups if len(set(groups)) >= 20 else np.arange(len(groups))
+        pulls = pd.DataFrame(design * residual[:, None]).groupby(units).sum().to_numpy()
+        errors[free] = np.linalg.norm(pulls @ np.linalg.pinv(design.T @ design), axis=0)
+    return errors
+
+
+def _ties(search: Search, fit: Fit, leading: int, probes: Probes) -> tuple[Term, ...]:
+    """Other terms that would do as well. A nameless way to write the same thing is not one."""
+    found, own = {}, {probes.term(k).family for k in fit.columns}
+    for rival in search.rivals(fit, leading):
+        (column,) = set(rival.columns) - set(fit.columns)
+        close = np.log((rival.loss + search.floor) / (fit.loss + search.floor)) < _TIE
+        same = _correlation(_levels(rival.index), _levels(fit.index)) > 0.9999
+        term = probes.term(column)
+        if close and term.family not in own and (column in probes.named or not same):
+            found.setdefault(term.family, term)
+    return tuple(found.values())[:_MAX_TIES]
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Spearman's, and 0 if either is constant."""
+    varied = np.ptp(first) > 0 and np.ptp(second) > 0
+    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1]) if varied else 0.0
+
+
+def _inseparable(probes: Probes, leading: np.ndarray, taken: list[Term]) -> tuple[Term, ...]:
+    real, families = (probes.about["made"] == REAL).to_numpy(), {term.family for term in taken}
+    found: dict[str, Term] = {}
+    for column in probes.named:
+        term, values = probes.term(column), _levels(probes.values[real, column].astype(float))
+        if (
+            term.family not in families
+            and abs(_correlation(values, _levels(leading[real]))) > _SAME_ORDER
+        ):
+            found.setdefault(term.family, term)
+    return tuple(found.values())
+
+
+class _Scores:
+    """Shares of the output's variation on held-out probes, with errors from resampling groups."""
+
+    def __init__(
+        self, about: pd.DataFrame, target: np.ndarray, hard: bool, rng: np.random.Generator
+    ) -> None:
+        self.about, self.target, self.hard, self.seed = about, target, hard, rng.integers(2**63)
+        self.held, self.is_real = about["held"].to_numpy(), (about["made"] == REAL).to_numpy()
+
+    def _bootstrap(self, among: np.ndarray) -> tuple[np.ndarray, Bootstrap]:
+        rows = np.flatnonzero(among & self.held)
+        rows = rows[np.argsort(self.about["row"].to_numpy()[rows], kind="stable")]
+        return rows, Bootstrap(
+            self.about["group"].to_numpy()[rows], np.random.default_rng(self.seed)
+        )
+
+    def _share(self, fitted: np.ndarray, among: np.ndarray, by: list[str]) -> Estimate:
+        rows, bootstrap = self._bootstrap(among & np.isfinite(fitted))
+        target, together = self.target[rows], np.zeros(len(rows))
+        if self.hard:
+            wrong = (fitted[rows] > 0.5) != target
+            return interval(
+                1 - ratio(bootstrap.sum(wrong), 2 * bootstrap.scatter(target, together))
+            )
+        strata = self.about.iloc[rows].groupby(by).ngroup().to_numpy() if by else together
+        # An output that is flat within the phases is judged by a little of its whole variation.
+        variation = np.maximum(
+            bootstrap.scatter(target, strata), 1e-4 * bootstrap.scatter(target, together)
+        )
+        return interval(1 - ratio(bootstrap.scatter(target - fitted[rows], strata), variation))
+
+    def real(self, fitted: np.ndarray) -> Estimate:
+        return self._share(fitted, self.is_real, ["label"])
+
+    def overall(self, fitted: np.ndarray) -> Estimate:
+        return self._share(fitted, self.is_real, [])
+
+    def perturbed(self, fitted: np.ndarray) -> Estimate:
+        made = (self.about["made"] == "flip") if self.hard else self.about["near"] & ~self.is_real
+        if np.sum(made & self.held) < _FEWEST_FLIPS:
+            return Estimate(np.nan, np.nan, np.nan)
+        return self._share(fitted, made.to_numpy(), ["made", "label"])
+
+    def agreement(
+        self, index: np.ndarray, fitted: np.ndarray, output: np.ndarray
+    ) -> dict[str, float]:
+        found = {}
+        for name, rows in (
+            self.about[self.held & ~self.is_real].groupby("made", sort=False).groups.items()
+        ):
+            if self.hard:
+                found[str(name)] = float(np.mean((fitted[rows] > 0.5) == self.target[rows]))
+            elif (levels := _levels(output[rows])).any():
+                # Where the output is flat, the formula need not be.
+                flattened = Link.fit(index[rows], levels, np.ones(len(rows)))(index[rows])
+                saturated = np.bincount(levels.astype(int)).max() > 0.2 * len(rows)
+                found[str(name)] = _correlation(flattened if saturated else index[rows], levels)
+        return found or {"all": 0.0}
+
+    def as_classifier(self, index: np.ndarray, positive: np.ndarray) -> dict[str, object]:
+        known = self.is_real & np.isfinite(index)
+        cut, sign = best_threshold(index[known & ~self.held], positive[known & ~self.held])
+        rows, bootstrap = self._bootstrap(known)
+        correct = (sign * index[rows] > sign * cut) == positive[rows]
+        return {"accuracy": bootstrap.accuracy(correct, positive[rows]), "threshold": cut}
+
+
+def _stored_rival(found: Fitted, scores: _Scores, positive: np.ndarray) -> Fitted | None:
+    """A stored observable that follows the output almost exactly, where the formula does not."""
+    formula, about, sign = found.formula, found.probes.about, found.sign
+    if formula.status == "explained" or formula.hard:
+        return None
+    best = None
+    for name, column in found.probes.stored.items():
+        values = np.where(scores.is_real, column.to_numpy()[about["row"]], np.nan)
+        rows = np.isfinite(values) & ~scores.held
+        direction = (
+            np.sign(_correlation(values[rows], scores.target[rows])) if rows.sum() > 5 else 0
+        )
+        if not direction or not np.isfinite(values[scores.held]).any():
+            continue
+        index = direction * values
+        fitted = Link.fit(index[rows], scores.target[rows], np.ones(rows.sum()))(index)
+        share = scores.real(fitted)
+        if share.value >= EXPLAINED and share.low > (best or found).formula.real.high:
+            rival = replace(
+                formula,
+                terms={str(name): Estimate(*[float(sign * direction)] * 3)},
+                parts=(literal_term(str(name)),),
+                real=share,
+                perturbed=None,
+                overall=scores.overall(fitted),
+                agreement={},
+                **scores.as_classifier(sign * index, positive),
+                ties=(),
+                inseparable=(),
+                legend="",
+                measure=None,
+            )
+            best = replace(found, formula=rival, columns=(), index=index)
+    return best

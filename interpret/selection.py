@@ -1,0 +1,280 @@
+"""Find the few columns whose sum follows a target, up to a monotone function.
+
+The model is y = g(Σ c_j x_j) with g rising. Columns join by how much they lower the loss, and
+leave or give way to simpler ones whenever that costs little.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import expit
+
+_BINS = 20
+_SHORTLIST = 5
+_SIMPLE = 1.45  # columns up to this cost are tried whatever their linear promise
+
+
+@dataclass(frozen=True)
+class Link:
+    """The rising function that fits a target best."""
+
+    knots: np.ndarray
+    heights: np.ndarray
+
+    def __call__(self, index: np.ndarray) -> np.ndarray:
+        return np.interp(index, self.knots, self.heights)
+
+    @classmethod
+    def fit(cls, index: np.ndarray, target: np.ndarray, weights: np.ndarray) -> "Link":
+        """Values of the index that differ only by rounding count as one."""
+        order = np.argsort(index)
+        ordered = index[order]
+        starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 3e-7 * np.ptp(ordered))
+        mass = np.add.reduceat(weights[order], starts)
+        means = np.add.reduceat((weights * target)[order], starts) / mass
+        ends = np.append(starts[1:], len(order)) - 1
+        heights = isotonic_regression(means, weights=mass).x
+        return cls(np.column_stack([ordered[starts], ordered[ends]]).ravel(), heights.repeat(2))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """``coefficients`` are of standardised columns, and ``loss`` is a share of the variance."""
+
+    columns: tuple[int, ...]
+    coefficients: np.ndarray
+    index: np.ndarray
+    link: Link
+    loss: float
+
+
+class Columns:
+    """A table with its columns standardised. Constant ones, up to rounding, are never chosen."""
+
+    def __init__(self, values: np.ndarray, costs: np.ndarray) -> None:
+        self.mean = values.mean(axis=0, dtype=float)
+        self.standard = values - self.mean.astype(values.dtype)
+        size = np.maximum(values.max(axis=0), -values.min(axis=0)).clip(min=1e-37)
+        self.standard /= size
+        spread = np.sqrt(np.einsum("ij,ij->j", self.standard, self.standard) / len(values))
+        self.varies = spread > 1e-6
+        self.standard /= np.where(self.varies, spread, np.inf)
+        self.scale, self.costs = np.where(self.varies, spread * size.astype(float), 1), costs
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        return self.standard**2
+
+    def take(self, columns: Sequence[int]) -> np.ndarray:
+        return self.standard[:, list(columns)].astype(float)
+
+
+class Search:
+    """Minimises log(loss + ``floor``) + ``penalty`` x the columns' costs.
+
+    Losses below the floor count alike, and the search stops there, or at ``enough``. A target
+    of two values is fitted by logistic regression.
+    """
+
+    def __init__(
+        self,
+        table: Columns,
+        target: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        floor: float,
+        penalty: float,
+        enough: float | None = None,
+    ) -> None:
+        self.table, self.floor, self.penalty, self.enough = table, floor, penalty, enough
+        weights = np.ones(len(target)) if weights is None else weights
+        self.weights = weights / weights.sum()
+        self.binary = len(np.unique(target)) == 2
+        self.target = (target > target.min()).astype(float) if self.binary else target.astype(float)
+        self.centred = self.target - self.weights @ self.target
+        self.variance = float(self.weights @ self.centred**2) or 1.0
+        self._known: dict[frozenset[int], Fit] = {}
+
+    def objective(self, fit: Fit) -> float:
+        return (
+            np.log(fit.loss + self.floor) + self.penalty * self.table.costs[list(fit.columns)].sum()
+        )
+
+    def best(self, most: int, give_up: float = np.inf) -> Fit:
+        """The best sum of up to ``most`` columns.
+
+        The search goes past a poor step, since the last of several terms may bring all the gain.
+        It stops early if the loss is still above ``give_up`` with four terms.
+        """
+        current = best = self._extended(None)
+        for _ in range(2 * most):
+            size = len(current.columns)
+            if (
+                current.loss < (self.enough or self.floor)
+                or size > most
+                or most == 1
+                or (size > 3 and current.loss > give_up)
+            ):
+                break
+            longer = self._extended(current)
+            if np.log((current.loss + self.floor) / (longer.loss + self.floor)) < self.penalty / 3:
+                break
+            current = self._pruned(longer, keep=longer.columns[-1])
+            if len(current.columns) <= most and self.objective(current) < self.objective(best):
+                best = current
+        return self._simplified(self._pruned(best))
+
+    def rivals(self, fit: Fit, column: int) -> list[Fit]:
+        """The fits in which other columns take the place of this one, best first. It comes last."""
+        rest = self._without(fit, column) if len(fit.columns) > 1 else None
+        others = {*self._promising(rest), *self._promising(fit, leaving=column)} - set(fit.columns)
+        kept = rest.columns if rest else ()
+        return sorted((self.fit((*kept, other), rest) for other in others), key=self.objective)
+
+    def _extended(self, fit: Fit | None) -> Fit:
+        kept = fit.columns if fit else ()
+        trials = [self.fit((*kept, new), fit) for new in self._promising(fit)]
+        return min(trials, key=self.objective) if trials else fit or self.fit((0,))
+
+    def _without(self, fit: Fit, column: int) -> Fit:
+        return self.fit(tuple(k for k in fit.columns if k != column), fit)
+
+    def _pruned(self, fit: Fit, keep: int | None = None) -> Fit:
+        while len(fit.columns) > 1:
+            shorter = min(
+                (self._without(fit, k) for k in fit.columns if k != keep), key=self.objective
+            )
+            # On the way up, only a term that has lost its use goes.
+            harmless = shorter.loss + self.floor < 1.02 * (fit.loss + self.floor)
+            if self.objective(shorter) > self.objective(fit) or not (harmless or keep is None):
+                break
+            fit = shorter
+        return fit
+
+    def _simplified(self, fit: Fit) -> Fit:
+        for column in sorted(fit.columns, key=lambda k: -self.table.costs[k]):
+            if column in fit.columns and (rivals := self.rivals(fit, column)):
+                fit = self._pruned(min(fit, rivals[0], key=self.objective))
+        return fit
+
+    def fit(self, columns: tuple[int, ...], near: Fit | None = None) -> Fit:
+        """The best coefficients for these columns, starting from those of a similar fit."""
+        if (key := frozenset(columns)) not in self._known:
+            x = self.table.take(columns)
+            known = dict(zip(near.columns, near.coefficients, strict=True)) if near else {}
+            if len(columns) == 1:
+                starts = [np.array([1.0 if (self.weights * self.centred) @ x[:, 0] >= 0 else -1.0])]
+            elif self.binary:
+                starts = [self._logistic(x)[1:]]
+            else:
+                # The old index, as nearly as these columns give it; or a plain linear fit.
+                root = np.sqrt(self.weights)[:, None]
+                design = np.column_stack([x, np.ones(len(x))]) * root
+                aims = (
+                    np.column_stack([self.centred, *([near.index] if near and known else [])])
+                    * root
+                )
+                starts = list(
+                    np.linalg.lstsq(design.T @ design, design.T @ aims, rcond=1e-10)[0][:-1].T
+                )
+            fit = min((self._scored(columns, x, c) for c in starts), key=lambda each: each.loss)
+            self._known[key] = fit if len(columns) == 1 or self.binary else self._polished(fit, x)
+        return self._known[key]
+
+    def _scored(self, columns: tuple[int, ...], x: np.ndarray, coefficients: np.ndarray) -> Fit:
+        coefficients = coefficients / (np.abs(coefficients).max() or 1)
+        index = x @ coefficients
+        link = Link.fit(index, self.target, self.weights)
+        loss = self.weights @ (self.target - link(index)) ** 2 / self.variance
+        return Fit(columns, coefficients, index, link, float(loss))
+
+    def _polished(self, fit: Fit, x: np.ndarray) -> Fit:
+        """Gauss-Newton steps, with g refitted after each."""
+        for _ in range(12):
+            design, residual = self.linearised(fit, x)
+            step = np.linalg.lstsq(design.T @ design, design.T @ residual, rcond=1e-10)[0]
+            new = self._scored(fit.columns, x, fit.coefficients + step)
+            gain = (fit.loss + self.floor / 20) / (new.loss + self.floor / 20)
+            fit = new if gain > 1 else fit
+            if gain < 1.03:
+                break
+        return fit
+
+    def _logistic(self, x: np.ndarray) -> np.ndarray:
+        design, found = np.column_stack([np.ones(len(x)), x]), np.zeros(x.shape[1] + 1)
+        ridge = 1e-9 * np.eye(len(found))
+        for _ in range(25):
+            p = expit(design @ found)
+            curvature = (design.T * (self.weights * p * (1 - p))) @ design + ridge
+            step = np.linalg.solve(
+                curvature, design.T @ (self.weights * (self.target - p)) - ridge @ found
+            )
+            found += step
+            if np.abs(step).max() < 0.01 * np.abs(found).max():
+                break
+        return found
+
+    def _slopes(self, fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's bin of the index, and its weighted slope of g and residual."""
+        root = np.sqrt(self.weights)
+        if self.binary:
+            offset, gain = self._logistic(fit.index[:, None])
+            p = expit(offset + gain * fit.index).clip(1e-4, 1 - 1e-4)
+            spread = np.sqrt(p * (1 - p))
+            return np.zeros(len(p), int), root * spread * gain, root * (self.target - p) / spread
+        edges = np.unique(np.quantile(fit.index, np.linspace(0, 1, _BINS + 1)).round(5))
+        if len(edges) < 2:
+            return np.zeros(len(root), int), root, root * self.centred
+        rises, widths = np.diff(fit.link(edges)), np.diff(edges)
+        # Where g is flat, a column that is missing would otherwise never show its worth.
+        slopes = (
+            rises / widths.clip(min=1e-3 * widths.mean()) + 0.1 * (rises.sum() or 1) / widths.sum()
+        )
+        bins = np.searchsorted(edges[1:-1], fit.index)
+        return bins, root * slopes[bins], root * (self.target - fit.link(fit.index))
+
+    def linearised(self, fit: Fit, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least-squares problem for a change of the coefficients, less what g can absorb."""
+        bins, slope, residual = self._slopes(fit)
+        mass = np.bincount(bins, slope**2).clip(min=1e-300)
+        means = np.column_stack([np.bincount(bins, slope**2 * column) / mass for column in x.T])
+        return (x - means[bins]) * slope[:, None], residual
+
+    def _promising(self, fit: Fit | None, leaving: int | None = None) -> list[int]:
+        """The columns that would lower the loss most, to first order, and the best simple ones."""
+        table = self.table
+        if fit is None:
+            bins, slope = np.zeros(len(self.target), int), np.sqrt(self.weights)
+            residual, kept = slope * self.centred, []
+        else:
+            bins, slope, residual = self._slopes(fit)
+            kept = [k for k in fit.columns if k != leaving]
+            if leaving is not None:
+                own = table.take([leaving])[:, 0] * fit.coefficients[fit.columns.index(leaving)]
+                bins, residual = 0 * bins, residual + slope * own
+        known = (
+            np.column_stack([bins[:, None] == np.unique(bins), table.take(kept)]) * slope[:, None]
+        )
+        strengths, directions = np.linalg.eigh(known.T @ known)
+        solid = strengths > 1e-12 * strengths.max()
+        basis = known @ (directions[:, solid] / np.sqrt(strengths[solid]))
+        residual = residual - basis @ (basis.T @ residual)
+        slope = slope / (np.abs(slope).max() or 1)
+        probes = (np.column_stack([residual, basis]) * slope[:, None]).astype(table.standard.dtype)
+        overlaps = (probes.T @ table.standard).astype(float)
+        norms = (slope**2).astype(table.standard.dtype) @ table.squares
+        left = norms - (overlaps[1:] ** 2).sum(axis=0)
+        gains = np.where(
+            table.varies & (left > 2e-5 * norms), overlaps[0] ** 2 / left.clip(min=1e-30), -1
+        )
+        gains[list(fit.columns if fit else ())] = -1
+        # The loss that would be left, so that a simple column wins a near tie here too.
+        remaining = (1 - gains / (residual @ residual or 1)).clip(min=0) + 0.02
+        merit = np.log(remaining) + self.penalty * table.costs
+        simple = np.flatnonzero(table.costs < _SIMPLE)
+        simple = simple[np.argsort(merit[simple])][: 40 if not kept and not leaving else 3]
+        ranked: Iterable[int] = [*np.argsort(merit)[:_SHORTLIST], gains.argmax(), *simple]
+        return [int(k) for k in dict.fromkeys(ranked) if gains[k] >= 0]
