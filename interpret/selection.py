@@ -4,7 +4,7 @@ The model is y = g(Σ c_j x_j) with g rising. Columns join by how much they lowe
 leave or give way to simpler ones whenever that costs little.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import expit
 
 _BINS = 20
-_SHORTLIST = 5
+_SHORTLIST = 4
 _SIMPLE = 1.45  # columns up to this cost are tried whatever their linear promise
 
 
@@ -76,7 +76,8 @@ class Search:
     """Minimises log(loss + ``floor``) + ``penalty`` x the columns' costs.
 
     Losses below the floor count alike, and the search stops there, or at ``enough``. A target
-    of two values is fitted by logistic regression.
+    of two values is fitted by logistic regression. ``scales`` are functions of the target.
+    If some mixture of them is exactly a sum of columns, that sum is found at once.
     """
 
     def __init__(
@@ -88,6 +89,7 @@ class Search:
         floor: float,
         penalty: float,
         enough: float | None = None,
+        scales: np.ndarray | None = None,
     ) -> None:
         self.table, self.floor, self.penalty, self.enough = table, floor, penalty, enough
         weights = np.ones(len(target)) if weights is None else weights
@@ -96,6 +98,9 @@ class Search:
         self.target = (target > target.min()).astype(float) if self.binary else target.astype(float)
         self.centred = self.target - self.weights @ self.target
         self.variance = float(self.weights @ self.centred**2) or 1.0
+        self._scales = (
+            None if scales is None or self.binary else _orthonormal(scales - scales.mean(axis=0))
+        )
         self._known: dict[frozenset[int], Fit] = {}
 
     def objective(self, fit: Fit) -> float:
@@ -164,7 +169,6 @@ class Search:
         """The best coefficients for these columns, starting from those of a similar fit."""
         if (key := frozenset(columns)) not in self._known:
             x = self.table.take(columns)
-            known = dict(zip(near.columns, near.coefficients, strict=True)) if near else {}
             if len(columns) == 1:
                 starts = [np.array([1.0 if (self.weights * self.centred) @ x[:, 0] >= 0 else -1.0])]
             elif self.binary:
@@ -174,15 +178,27 @@ class Search:
                 root = np.sqrt(self.weights)[:, None]
                 design = np.column_stack([x, np.ones(len(x))]) * root
                 aims = (
-                    np.column_stack([self.centred, *([near.index] if near and known else [])])
-                    * root
+                    np.column_stack([self._straightened(x), *([near.index] if near else [])]) * root
                 )
                 starts = list(
                     np.linalg.lstsq(design.T @ design, design.T @ aims, rcond=1e-10)[0][:-1].T
                 )
-            fit = min((self._scored(columns, x, c) for c in starts), key=lambda each: each.loss)
+            fit = min(
+                (self._scored(columns, x, c) for c in starts),
+                key=lambda each: max(each.loss, self.floor / 20),
+            )
             self._known[key] = fit if len(columns) == 1 or self.binary else self._polished(fit, x)
         return self._known[key]
+
+    def _straightened(self, x: np.ndarray) -> np.ndarray:
+        """The target on the scale on which it is closest to a sum of these columns."""
+        if self._scales is None:
+            return self.centred
+        mixture = (
+            self._scales
+            @ np.linalg.svd(self._scales.T @ _orthonormal(x), full_matrices=False)[0][:, 0]
+        )
+        return mixture * np.sign(mixture @ self.centred)
 
     def _scored(self, columns: tuple[int, ...], x: np.ndarray, coefficients: np.ndarray) -> Fit:
         coefficients = coefficients / (np.abs(coefficients).max() or 1)
@@ -193,7 +209,7 @@ class Search:
 
     def _polished(self, fit: Fit, x: np.ndarray) -> Fit:
         """Gauss-Newton steps, with g refitted after each."""
-        for _ in range(12):
+        for _ in range(12 * (fit.loss > self.floor / 20)):
             design, residual = self.linearised(fit, x)
             step = np.linalg.lstsq(design.T @ design, design.T @ residual, rcond=1e-10)[0]
             new = self._scored(fit.columns, x, fit.coefficients + step)
@@ -245,36 +261,56 @@ class Search:
 
     def _promising(self, fit: Fit | None, leaving: int | None = None) -> list[int]:
         """The columns that would lower the loss most, to first order, and the best simple ones."""
-        table = self.table
+        table, root, one_bin = self.table, np.sqrt(self.weights), np.zeros(len(self.target), int)
         if fit is None:
-            bins, slope = np.zeros(len(self.target), int), np.sqrt(self.weights)
-            residual, kept = slope * self.centred, []
-        else:
-            bins, slope, residual = self._slopes(fit)
-            kept = [k for k in fit.columns if k != leaving]
-            if leaving is not None:
-                own = table.take([leaving])[:, 0] * fit.coefficients[fit.columns.index(leaving)]
-                bins, residual = 0 * bins, residual + slope * own
-        known = (
-            np.column_stack([bins[:, None] == np.unique(bins), table.take(kept)]) * slope[:, None]
-        )
-        strengths, directions = np.linalg.eigh(known.T @ known)
-        solid = strengths > 1e-12 * strengths.max()
-        basis = known @ (directions[:, solid] / np.sqrt(strengths[solid]))
-        residual = residual - basis @ (basis.T @ residual)
+            return self._ranked(one_bin, root, root * self.centred, [], simple=40)
+        bins, slope, residual = self._slopes(fit)
+        kept = [k for k in fit.columns if k != leaving]
+        if leaving is not None:
+            own = table.take([leaving])[:, 0] * fit.coefficients[fit.columns.index(leaving)]
+            bins, residual = one_bin, residual + slope * own
+        found = self._ranked(bins, slope, residual, kept, simple=2)
+        if self._scales is not None and leaving is None:
+            found += self._ranked(
+                one_bin, root, root * self._straightened(table.take(kept)), kept, simple=1
+            )
+        return [k for k in dict.fromkeys(found) if k not in fit.columns]
+
+    def _ranked(
+        self,
+        bins: np.ndarray,
+        slope: np.ndarray,
+        residual: np.ndarray,
+        kept: list[int],
+        simple: int,
+    ) -> list[int]:
+        """The columns that, times ``slope``, best fit what the bins and the kept columns leave."""
+        table, dtype = self.table, self.table.standard.dtype
         slope = slope / (np.abs(slope).max() or 1)
-        probes = (np.column_stack([residual, basis]) * slope[:, None]).astype(table.standard.dtype)
-        overlaps = (probes.T @ table.standard).astype(float)
-        norms = (slope**2).astype(table.standard.dtype) @ table.squares
-        left = norms - (overlaps[1:] ** 2).sum(axis=0)
-        gains = np.where(
-            table.varies & (left > 2e-5 * norms), overlaps[0] ** 2 / left.clip(min=1e-30), -1
+        known = np.column_stack([bins[:, None] == np.unique(bins), table.take(kept)])
+        basis = _orthonormal(known * slope[:, None])
+        residual = residual - basis @ (basis.T @ residual)
+        residual /= np.linalg.norm(residual) or 1
+        probes = (np.column_stack([residual, basis]) * slope[:, None]).astype(dtype)
+        overlaps, norms = (
+            (probes.T @ table.standard).astype(float),
+            (slope**2).astype(dtype) @ table.squares,
         )
-        gains[list(fit.columns if fit else ())] = -1
+        left = norms - (overlaps[1:] ** 2).sum(axis=0)
+        new = table.varies & (left > 2e-5 * norms)
+        gains = np.where(new, overlaps[0] ** 2 / left.clip(min=1e-30), -np.inf)
         # The loss that would be left, so that a simple column wins a near tie here too.
-        remaining = (1 - gains / (residual @ residual or 1)).clip(min=0) + 0.02
-        merit = np.log(remaining) + self.penalty * table.costs
-        simple = np.flatnonzero(table.costs < _SIMPLE)
-        simple = simple[np.argsort(merit[simple])][: 40 if not kept and not leaving else 3]
-        ranked: Iterable[int] = [*np.argsort(merit)[:_SHORTLIST], gains.argmax(), *simple]
-        return [int(k) for k in dict.fromkeys(ranked) if gains[k] >= 0]
+        order = np.argsort(np.log((1 - gains).clip(min=0) + 0.02) + self.penalty * table.costs)
+        ranked = [
+            *order[:_SHORTLIST],
+            gains.argmax(),
+            *order[table.costs[order] < _SIMPLE][:simple],
+        ]
+        return [int(k) for k in dict.fromkeys(ranked) if new[k]]
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the space that the columns span."""
+    strengths, directions = np.linalg.eigh(columns.T @ columns)
+    solid = strengths >= 1e-13 * strengths.max()
+    return columns @ (directions[:, solid] / np.sqrt(strengths[solid].clip(min=1e-300)))

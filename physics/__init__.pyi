@@ -13,7 +13,10 @@ from .inputs import observables as observables
 from .lattice import Lattice as Lattice
 from .reading.make import make_dataset as make_dataset
 from .reading.read import read_data as read_data
+from .reading.read import read_sizes as read_sizes
 from .runs.simulate import simulate as simulate
+from .shots import collision_ipr as collision_ipr
+from .shots import draw_shots as draw_shots
 from .solvers.levels import ConvergenceError as ConvergenceError
 from .solvers.solve import DegeneracyWarning as DegeneracyWarning
 from .spins.ensemble import SpinEnsemble as SpinEnsemble

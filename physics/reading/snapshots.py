@@ -81,7 +81,7 @@ def snapshot_variables(
     if lattice is None and array.ndim == 3 and not on_links:
         side = _square_side(array, sites)
         lattice = (side, side) if side else array.shape[1:2]
-        words = f"a {side} x {side} lattice" if side else f"a chain of {array.shape[1]} sites"
+        words = f"the {side} x {side} lattice" if side else f"a chain of {array.shape[1]} sites"
         attrs["notes"].append(f"Each row was read as {words}; {_LATTICE_OPTION} changes that.")
     if site_type is None and sites.name not in ("ising", "vector"):
         attrs["notes"].append(

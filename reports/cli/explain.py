@@ -12,7 +12,14 @@ _FILES = ("report.html", "results.json")
 
 
 @click.command()
-@options.data_options
+@options.reading_options
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    help="quadratic, linear, rbf, mlp or cnn, or a saved model's .npz or .onnx file. Repeat it to compare models.  [default: by the data]",
+)
+@options.seed_option
 @click.option("--tune", is_flag=True, help="Choose an SVM's C and gamma by cross-validation.")
 @click.option(
     "--controls/--no-controls",
@@ -33,7 +40,7 @@ _FILES = ("report.html", "results.json")
 )
 @options.output_folder("report")
 def explain(
-    model: str | None,
+    models: tuple[str, ...],
     seed: int,
     tune: bool,
     controls: bool,
@@ -47,15 +54,21 @@ def explain(
 ) -> None:
     """Train a model on DATA, and report what it learned.
 
-    DATA is a simulation's store, or your own netCDF, Zarr, .npy, .npz, HDF5 or text file, or a
-    folder of them.
+    DATA is a simulation's store, or your own file, folder or glob.
     """
     require_no_report(output, overwrite)
     options.require_vacant(filter(None, [save_model]), overwrite)
-    dataset = options.read(**reading)
-    result = interpret.explain(
-        dataset,
-        options.chosen_model(model),
+    if save_model and len(set(models)) > 1:
+        raise ValueError("--save-model keeps one model, so give --model only once.")
+    chosen = {name: options.chosen_model(name) for name in models}
+    run, model = (
+        (interpret.compare, chosen)
+        if len(chosen) > 1
+        else (interpret.explain, next(iter(chosen.values()), None))
+    )
+    result: Any = run(
+        options.read(**reading),
+        model,
         tune=tune,
         controls=controls,
         order=order,

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import BSpline
 from scipy.stats import rankdata
 
 from phaselens.interpret.analyses.formula.formula import EXPLAINED, Formula
@@ -122,6 +123,14 @@ def _levels(values: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def _scales(output: np.ndarray) -> np.ndarray:
+    """Functions of the output whose mixtures include, nearly, the inverse of any smooth link."""
+    ranks = rankdata(output) / len(output)
+    bumps = BSpline.design_matrix(ranks, np.pad(np.linspace(0, 1, 13), 3, "edge"), 3).toarray()
+    own = (output - np.median(output)) / (np.abs(output - np.median(output)).max() or 1)
+    return np.column_stack([own, bumps])
+
+
 def _search(
     probes: Probes, output: np.ndarray, target: np.ndarray, hard: bool
 ) -> tuple[Search, Fit, np.ndarray]:
@@ -129,7 +138,13 @@ def _search(
     about = probes.about
     rows = np.flatnonzero(~about["held"])
     table = Columns(probes.values[rows], probes.costs)
-    search = Search(table, _levels(output[rows]), floor=2e-3 if hard else 2e-5, penalty=0.25)
+    search = Search(
+        table,
+        _levels(output[rows]),
+        floor=2e-3 if hard else 2e-5,
+        penalty=0.25,
+        scales=_scales(output[rows]),
+    )
     fit = search.best(_EXACT_TERMS, give_up=0.05)
     if fit.loss < (0.01 if hard else _EXACT):
         return search, fit, rows
