@@ -109,7 +109,7 @@ def _samples(arrays: dict[str, Any], file: Path, layout: Layout) -> list[str]:
     for path, array in arrays.items():
         if path in tables or not array.ndim or not array.size or find(_leaf(path), layout.taken):
             continue
-        if holds_shots(array):
+        if holds_shots(array) and _leaf(path).casefold() not in names.NO_SHOTS:
             sizes[path] = array.size * len(np.asarray(array).flat[0])
         elif array.dtype.kind in "biufc":
             is_column = array.size == max(array.shape) and _leaf(path)

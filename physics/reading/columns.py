@@ -16,7 +16,6 @@ from phaselens.physics.reading.names import ambiguity, find, listed, option
 from phaselens.physics.reading.strings import NUMBER, as_numbers, holds_shots
 
 _MAX_EXTRA = 6  # columns on each side of the features, where none has a name
-_NO_SHOTS = names.USUAL - {"shot", "sample"}
 _CORRELATOR = re.compile(
     r"(c|g|cor+[a-z]*|chi|s_?\(?[qk]|(s?[xyz]){2})_?[xyz]{0,2}[\W_]*[rd]?=?#|[<⟨]"
 )
@@ -110,7 +109,9 @@ def _features(tables: list[pd.DataFrame], labels: list[str], known: list[int]) -
         n for n, dtype in enumerate(rows.dtypes) if dtype.kind not in "biufc" and n not in known
     ]
     shots = [
-        n for n in text if labels[n].casefold() not in _NO_SHOTS and holds_shots(rows.iloc[:, n])
+        n
+        for n in text
+        if labels[n].casefold() not in ("", *names.NO_SHOTS) and holds_shots(rows.iloc[:, n])
     ]
     families = {s: f for s, f in _families(labels, free).items() if "#" in s and len(f) > 1}
     size = max(map(len, families.values()), default=0)
@@ -261,8 +262,15 @@ def _numbers(table: pd.DataFrame, origin: str, gaps_allowed: bool) -> np.ndarray
             raise ValueError(
                 f"Line {line} of {origin} has {column[line]!r} in column {name}, not a number."
             )
-    dtypes = {getattr(dtype, "numpy_dtype", dtype) for dtype in table.dtypes}
-    values = table.to_numpy(np.result_type(*dtypes))
+    dtype = np.result_type(*{getattr(each, "numpy_dtype", each) for each in table.dtypes})
+    if dtype.kind == "i" and len(table) > 1000:  # spare a copy of eight bytes for each spin
+        columns = [column.to_numpy() for _, column in table.items()]
+        if all(column.min() >= -128 and column.max() <= 127 for column in columns):
+            return np.stack(columns, dtype=np.int8, casting="unsafe").T
+    values = table.to_numpy(dtype)
+    if values.dtype.kind == "f" and not np.any(values[:100] % 1):
+        with np.errstate(invalid="ignore"):  # one empty line is enough to make pandas use floats
+            values = small if np.array_equal(small := values.astype(np.int8), values) else values
     finite = np.isfinite(values) if values.dtype.kind in "fc" else np.True_
     # Among 0s and 1s, an empty cell is a lost atom.
     if finite.all() or (

@@ -16,6 +16,7 @@ WEIGHTS = ("count", "counts", "weight", "weights", "occurrences", "num_occurrenc
 BASES = ("measurement_basis", "meas_basis", "basis", "bases")
 SHOTS = ("bitstring", "bitstrings", "bits", "outcome")
 USUAL = {*LABELS, *GROUPS, *COUNTERS, *PARAMETERS, *WEIGHTS, *BASES}
+NO_SHOTS = USUAL - {"", "shot", "sample"}
 SAMPLE_WORDS = re.compile("measurement|sample|snapshot|shot|config", re.IGNORECASE)
 
 _WORD = r"[^\W\d_]+"

@@ -15,7 +15,7 @@ from phaselens.physics.reading.labels import per_sample, without_one_hot
 from phaselens.physics.reading.layout import Layout, Part
 from phaselens.physics.reading.names import find, first_of, listed, option, place_fields
 from phaselens.physics.reading.orientation import spread
-from phaselens.physics.reading.strings import as_numbers, encoded_axes
+from phaselens.physics.reading.strings import as_counts, as_numbers, encoded_axes, is_mostly_numbers
 
 _MAX_PHASES = 10
 _MAYBE_MEASURED = ("u", "k", "v", "h")  # energies have these names too
@@ -108,6 +108,7 @@ def find_labels(columns: Columns, label: str | None, where: object) -> str:
         name
         for name, values in columns.items()
         if (name.isdecimal() or name.startswith("arr_") or values.dtype.kind in "OUS")
+        and name.casefold() not in names.PARAMETERS
         and 2 <= len(set(phase_names(values)) - {""}) <= _MAX_PHASES
         and (values.dtype.kind != "f" or np.all(np.nan_to_num(values) % 1 == 0))
     ]
@@ -168,6 +169,9 @@ def assign_roles(
     take("measurement_basis", basis, layout.measurement_basis, "measurement bases")
     for name in ("name", "folder") if basis else ():  # where its letter is no label
         columns |= {name: _without_basis(columns[name])} if name in columns else {}
+    for name, values in columns.items():
+        if values.dtype.kind in "OUS" and find(name, (*names.WEIGHTS, layout.weight or "count")):
+            columns[name] = as_counts(values)
     take("weights", _find_weights(columns, inputs, part_of, layout), layout.weight, "counts")
     if layout.labelled or (
         layout.labelled is None and (layout.label or first_of(names.LABELS, columns))
@@ -221,7 +225,9 @@ def _sort_columns(
         rest, key=lambda name: (name not in usual, name.casefold() in _MAYBE_MEASURED)
     ):
         values = rest[name]
-        if values.dtype.kind not in "biuf":
+        if values.dtype.kind not in "biuf" and name in usual and is_mostly_numbers(values):
+            parameters[name] = values  # and the slip in it is refused
+        elif values.dtype.kind not in "biuf":
             unused.append(name)
         elif any(np.array_equal(values, other) for other in parameters.values()):
             continue
@@ -284,7 +290,11 @@ def _find_weights(
     for name, values in columns.items():
         usual = name.casefold() in names.WEIGHTS
         maybe = _MAYBE_COUNTS.fullmatch(name.casefold()) or (encoded and name.isdecimal())
-        if not (usual or maybe) or values.dtype.kind not in "iuf" or find(name, layout.taken):
+        if not (usual or maybe) or find(name, layout.taken):
+            continue
+        if values.dtype.kind not in "iuf":
+            if usual and is_mostly_numbers(values):
+                return name  # and the slip in it is refused
             continue
         if not (encoded or kinds.is_discrete(kinds.probe(rows))):
             continue

@@ -1,7 +1,10 @@
 """Numbers and shots that were written as text, or packed into integers."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,10 +24,10 @@ _ALPHABETS: list[tuple[dict[str, int], str | None]] = [
     ({str(digit): digit for digit in range(10)}, None),
     ({"g": 0, "r": 1}, "occupation"),
     ({"d": -1, "u": 1}, "ising"),
-    ({"↓": -1, "↑": 1}, "ising"),
     ({"-": -1, "+": 1}, "ising"),
 ]
 _LOST = "x?*_-"
+_PLAIN = str.maketrans("↓↑", "du", " ")
 _KET = re.compile(r"^[|'\"]|^0b|[>⟩'\"]$")
 _LIST = re.compile(r"[\[({].*[\])}]|(-?\d[\s,]+)+-?\d", re.DOTALL)
 _SHOT = re.compile(
@@ -59,6 +62,9 @@ def _text(cell: object) -> str:
 
 def tidied(column: pd.Series) -> pd.Series:
     """Text with single spaces, and NaN for an empty cell."""
+    with suppress(TypeError):  # where every cell is a word, there is nothing to do
+        if all(words := column.to_list()) and "".join(words).encode().isalnum():
+            return column.astype(object)
     codes, distinct = pd.factorize(column.to_numpy(object))
     cells = np.array(
         [*(" ".join(str(cell).split()) or np.nan for cell in distinct), np.nan], object
@@ -69,9 +75,25 @@ def tidied(column: pd.Series) -> pd.Series:
 def as_numbers(column: pd.Series) -> pd.Series:
     """Numbers in any spelling, such as 1,5 or 1D-3 or (1+2j). Other text is only tidied."""
     codes, distinct = pd.factorize((text := tidied(column)).to_numpy())
-    if not all(map(NUMBER.fullmatch, distinct)):
+    cells = [unicodedata.normalize("NFKC", cell) for cell in distinct]
+    if not all(map(NUMBER.fullmatch, cells)):
         return text
-    return pd.Series(np.array([*map(_number, distinct), np.nan])[codes], column.index)
+    return pd.Series(np.array([*map(_number, cells), np.nan])[codes], column.index)
+
+
+def as_counts(column: np.ndarray) -> np.ndarray:
+    """Counts from text, where 2,951 and 2 951 are whole numbers, and so is 2.951 beside 37."""
+    codes, distinct = pd.factorize(column)
+    marks = ",.' " if any(str(cell).isdecimal() for cell in distinct) else "' "
+    grouped = re.compile(rf"[1-9]\d?\d?([{marks}]\d\d\d)+")
+    cells = [re.sub(r"\D", "", c) if grouped.fullmatch(str(c)) else c for c in distinct]
+    return as_numbers(pd.Series([*cells, None], dtype=object)).to_numpy()[codes]
+
+
+def is_mostly_numbers(column: np.ndarray) -> bool:
+    """Whether a column of text is one of numbers with a few slips."""
+    some = column[:: 1 + len(column) // 200]
+    return 2 * sum(NUMBER.fullmatch(_text(cell)) is not None for cell in some) > len(some)
 
 
 def _number(cell: str) -> complex:
@@ -112,21 +134,18 @@ def decode(
     if shots.dtype == np.uint8 and shots.ndim > 1:
         values = np.unpackbits(shots, axis=-1, count=sites)
     else:
-        codes, distinct = pd.factorize(shots.ravel())
-        if (codes < 0).any():
-            raise ValueError(f"Sample {codes.argmin()} is empty.")
-        texts = [_text(cell).strip().lower() for cell in distinct]
-        require_memory(12 * codes.size * (sites or len(texts[0])), "The shots", "Pass fewer.")
+        texts = (shots if shots.dtype == object else shots.astype(str)).ravel().tolist()
+        if set(map(type, texts)) != {str}:
+            texts = ["" if pd.isna(cell) else _text(cell) for cell in texts]
+        require_memory(12 * len(texts) * (sites or len(texts[0])), "The shots", "Pass fewer.")
 
         def refusal(index: int, reason: str) -> ValueError:
-            return ValueError(
-                f"Sample {np.argmax(codes == index)}, {texts[index][:40]!r}, {reason}"
-            )
+            return ValueError(f"Sample {index}, {texts[index][:40]!r}, {reason}")
 
         if _LIST.fullmatch(texts[0]):
-            return _lists(texts, refusal)[codes].reshape(*shots.shape, -1), None
+            return _lists(texts, refusal).reshape(*shots.shape, -1), None
         values, site_type = _letters(_bits(texts, sites, refusal), refusal)
-        values = values[codes].reshape(*shots.shape, -1)
+        values = values.reshape(*shots.shape, -1)
     end = (
         "rightmost character, or lowest"
         if bit_order == "qiskit"
@@ -138,14 +157,15 @@ def decode(
 
 def _bits(texts: list[str], sites: int | None, refusal: Callable[..., Exception]) -> list[str]:
     """The shots with one character for each site."""
-    if not "".join(texts).isdecimal():
-        texts = [_KET.sub("", text).replace(" ", "") for text in texts]
-    joined, lengths = "".join(texts), set(map(len, texts))
-    hexadecimal = texts[0].startswith("0x") and not (len(lengths) == 1 and not joined.strip("01x"))
-    padded = any(len(text) > 1 and text[0] == "0" for text in texts)
-    if not hexadecimal and (not joined.isdecimal() or padded or lengths == {sites}):
+    if not (joined := "".join(texts).encode()).isalnum() or b"0b" in joined:
+        texts = [_KET.sub("", text.strip()).translate(_PLAIN) for text in texts]
+        joined = "".join(texts).encode()
+    lengths, binary = set(map(len, texts)), not joined.translate(None, b"01")
+    if joined.isdigit():
+        if lengths == {sites} or any(len(text) > 1 and text[0] == "0" for text in texts):
+            return texts
+    elif not all(text.startswith("0x") for text in texts):
         return texts
-    binary = not joined.strip("01")
     if sites is None:
         if len(lengths) == 1 and binary:
             return texts
@@ -156,13 +176,13 @@ def _bits(texts: list[str], sites: int | None, refusal: Callable[..., Exception]
     if binary and max(lengths) > len(str(2**sites)):
         return [text.zfill(sites) for text in texts]
     for index, text in enumerate(texts):
-        if not re.fullmatch(r"0x[\da-f]+|\d+", text) or int(text, 0) >> sites:
+        if not re.fullmatch(r"0x[\da-fA-F]+|\d+", text) or int(text, 0) >> sites:
             raise refusal(index, f"is no number of {sites} bits.")
     return [f"{int(text, 0):0{sites}b}" for text in texts]
 
 
 def _require_one_length(rows: list[Any], refusal: Callable[..., Exception]) -> None:
-    lengths = np.array(list(map(len, rows)))
+    lengths = np.fromiter(map(len, rows), int)
     usual = np.bincount(lengths).argmax()
     if (odd := lengths != usual).any():
         raise refusal(odd.argmax(), f"has {lengths[odd.argmax()]} sites, and others {usual}.")
@@ -170,18 +190,18 @@ def _require_one_length(rows: list[Any], refusal: Callable[..., Exception]) -> N
 
 def _letters(texts: list[str], refusal: Callable[..., Exception]) -> tuple[np.ndarray, str | None]:
     _require_one_length(texts, refusal)
-    points = np.array(texts).view(np.uint32).reshape(len(texts), -1)
-    found = {chr(point): n for point, n in enumerate(np.bincount(points.ravel())) if n}
-    letters, site_type = max(_ALPHABETS, key=lambda each: sum(found.get(c, 0) for c in each[0]))
-    if "+" not in found and "+" in letters:
+    joined = "".join(texts).encode("ascii", "backslashreplace").lower()
+    some = Counter(joined[:: 1 + len(joined) // 5003].decode())
+    letters, site_type = max(_ALPHABETS, key=lambda each: sum(some[c] for c in each[0]))
+    if "+" in letters and b"+" not in joined:
         letters, site_type = _ALPHABETS[0]
-    if strange := found.keys() - {*letters, *_LOST}:
-        first = next(n for n, text in enumerate(texts) if strange & set(text))
+    others = joined.translate(None, "".join(letters).encode())
+    if others.translate(None, _LOST.encode()):
+        first = next(n for n, text in enumerate(texts) if set(text.lower()) - {*letters, *_LOST})
         raise refusal(first, "is not in digits, g and r, u and d, ↑ and ↓, or + and -.")
-    table = np.zeros(points.max() + 1, np.float32 if found.keys() - letters.keys() else np.int8)
-    for character in found:
-        table[ord(character)] = letters.get(character, np.nan)
-    return table[points], site_type
+    table = bytes(letters.get(chr(point), 127) % 256 for point in range(256))
+    values = np.frombuffer(bytearray(joined.translate(table)), np.int8)
+    return np.where(values == 127, np.float32("nan"), values) if others else values, site_type
 
 
 def _lists(texts: list[str], refusal: Callable[..., Exception]) -> np.ndarray:

@@ -111,6 +111,12 @@ def test_shots_in_an_array(tmp_path, shots):
     assert histogram(read_data(tmp_path / "a.npz", windows=WINDOWS, sites=7)) == EXPECTED
 
 
+@pytest.mark.parametrize("many", ['"2,951"', "2 951", "2.951", "2951.0"])
+def test_counts_with_a_thousands_separator(tmp_path, many):
+    (tmp_path / "a.csv").write_text(f"bitstring,count\n011,37\n101,{many}\n")
+    assert read_data(tmp_path / "a.csv", labelled=False).weight.values.tolist() == [37, 2951]
+
+
 def test_letters_are_occupations_and_a_long_string_keeps_every_bit(tmp_path):
     assert make_dataset(spelled("gr")).attrs["site_type"] == "occupation"
     bits = np.hstack([np.ones((200, 1), int), np.tile(BITS, 12)])
@@ -132,6 +138,8 @@ def test_a_billion_shots_stay_two_rows_and_a_count_of_atoms_is_no_weight(tmp_pat
     [
         ("0101\n011\n0110", "'011', has 3 sites, and others 4"),
         ("0101\n01a1\n0110", "'01a1', is not in digits"),
+        ("bits,count\n011,37\n101,5\n110,#REF!", "sample 2 has '#REF!'"),
+        ("bits,count\n-,shots\n011,37\n101,5\n110,4", "second header"),
         ('{"01": 0.25, "10": 0.75}', "Multiply frequencies"),
     ],
 )

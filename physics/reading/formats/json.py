@@ -28,6 +28,8 @@ def load(path: Path) -> Content:
         while end < len(text):
             document, end = decoder.raw_decode(text, space.match(text, end).end())  # type: ignore[union-attr]
             documents.append(document)
+        if not documents:
+            raise ValueError(f"{path} holds no data.")
         return Content(dict(_flattened("", documents[0] if len(documents) == 1 else documents)))
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from error
@@ -37,7 +39,10 @@ def _is_counts(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and bool(value)
-        and all(type(count) in (int, float) and is_shot(key) for key, count in value.items())
+        and all(
+            (type(count) in (int, float) or str(count).isdecimal()) and is_shot(key)
+            for key, count in value.items()
+        )
     )
 
 

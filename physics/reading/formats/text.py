@@ -58,7 +58,7 @@ def load(path: Path, verbatim: Collection[str] = ()) -> Content:
 
 def parse(text: bytes, where: object, verbatim: Collection[str], notes: list[str]) -> pd.DataFrame:
     """A table whose index is each row's line. Without a header its columns count from 0."""
-    text = b"\n" + text.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\r\n")
+    text = b"\n" + text.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     comments = _COMMENT.findall(text[: 2**22]) if b"#" in text or b"%" in text else []
@@ -82,11 +82,11 @@ def parse(text: bytes, where: object, verbatim: Collection[str], notes: list[str
     if not rows:
         raise ValueError(f"{where} holds a header and no data.")
     start = len("".join(head[:end]).encode()) + 1
-    if header and end and (again := f"\n{head[end - 1]}".encode()) in text[start - 1 :]:
+    if header and end and text.find(again := f"\n{head[end - 1]}".encode(), start) > 0:
         text = text[:start] + text[start:].replace(again, b"\n\n")  # files joined end to end
 
     width = len(header) or width
-    kept = {name.casefold() for name in (*LABELS[:-1], *SHOTS, *verbatim)}
+    kept = {name.casefold() for name in (*LABELS[:-1], *SHOTS, *WEIGHTS, *verbatim)}
     as_text = [
         n
         for n, cells in enumerate(zip(*(r for r in rows.values() if len(r) >= width), strict=False))
@@ -112,18 +112,27 @@ def _body(
     as_text: list[int],
     where: object,
 ) -> pd.DataFrame:
-    def require_even_rows() -> None:
-        for line, cells in _records(io.StringIO(text[start:].decode()), separator):
+    def require_even_rows(offset: int = start) -> None:
+        lines, quoted = text[offset:].decode().split("\n"), text.find(b'"', offset) > 0
+        if not quoted:  # and so only the lines with another number of separators need a look
+            cut = None if separator == " " else separator
+            lines = [s * ((s.count(cut) + 1 if cut else len(s.split())) != width) for s in lines]
+        for line, cells in _records(lines, separator):
             if any(cells) and not _filled(cells) <= width <= len(cells):
+                line += text.count(b"\n", 0, offset) - 1
                 raise ValueError(
-                    f"Line {lines_above + line} of {where} has {_filled(cells)} values, and the"
-                    f" table has {width} columns: {separator.join(cells)[:40]!r}"
+                    f"Line {line} of {where} has {_filled(cells)} values, and the table has {width}"
+                    f" columns: {separator.join(cells)[:40]!r}"
                 )
 
+    last = max(start, text.rfind(b"\n", 0, _end(text)) + 1)
+    if text.find(b'"', last) < 0 and text.count(b'"', max(start, last - 2**16)) % 2 == 0:
+        require_even_rows(last)  # a file that was cut short is refused unread
     commas = any("," in c and NUMBER.fullmatch(c) for row in first_rows[:3] for c in row[:1000])
     missing = {
         n: [""] if n in as_text else _MISSING for n in range(max(width, *map(len, first_rows)))
     }
+    has_holes = text.find(b"\n\n", start - 1) > 0 or any(set(r) & set(_MISSING) for r in first_rows)
     file = io.BytesIO(text)
     file.seek(start)
     try:
@@ -140,19 +149,20 @@ def _body(
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values=missing if as_text else _MISSING,
+                na_filter=has_holes,  # a fifth of the time, and late holes are still found below
             )
     except pd.errors.ParserError as error:
         require_even_rows()
         raise ValueError(f"{where} is not a table: {error}") from error
     table.index += lines_above + 1
     kinds = [dtype.kind for dtype in table.dtypes]
-    if "i" not in kinds:  # which no column is if there is an empty line
-        table = table.dropna(how="all")
-    if table[width - 1].isna().any() or table.iloc[:, width:].notna().any(axis=None):
+    if len(kinds) > width or (kinds[-1] != "i" and table[width - 1].isin(["", np.nan]).any()):
         require_even_rows()
-    for n in range(width):
-        if kinds[n] not in "biuf":
-            table[n] = tidied(table[n]) if n in as_text else as_numbers(table[n])
+    for n in (n for n, kind in enumerate(kinds) if kind not in "biuf"):
+        cells = table[n] if has_holes or n in as_text else table[n].mask(table[n].isin(missing[n]))
+        table[n] = tidied(cells) if n in as_text else as_numbers(cells)
+    if "i" not in kinds:  # which no column is if there is an empty line
+        table = table.dropna(how="all") if table[0].isna().any() else table
     return table.iloc[:, :width] if len(kinds) > width else table
 
 
@@ -167,10 +177,16 @@ def _head(text: bytes) -> list[str]:
     return lines
 
 
+def _end(text: bytes) -> int:
+    """Where the last cell ends."""
+    tail = text[-(2**16) :]
+    return len(text) - len(tail) + len(tail.rstrip(b" \t\n,;|"))
+
+
 def _without_summaries(text: bytes, where: object, notes: list[str]) -> bytes:
     """Cut off last rows of totals. A word that starts several rows is a label."""
     while True:
-        last = max(0, text.rfind(b"\n", 0, len(text.rstrip(b" \t\n,;|"))))
+        last = max(0, text.rfind(b"\n", 0, _end(text)))
         match = _SUMMARY.match(text, last)
         if not last or not match or match[0] in text[:last]:
             return text
@@ -178,9 +194,7 @@ def _without_summaries(text: bytes, where: object, notes: list[str]) -> bytes:
         text = text[:last]
 
 
-def _records(
-    lines: Collection[str] | io.StringIO, separator: str
-) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's last line, and its cells."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
@@ -228,7 +242,8 @@ def _header(
     for line, row in rows.items():
         cells = [" ".join(cell.split()) for cell in row[: _filled(row)]]
         if len(cells) >= max(width - 1, min(width, 2)) and _is_header(cells, values):
-            if header and len(cells) >= width > 3 and _values(cells) < values / 2:
+            full = len(cells) >= width > 3 and _values(cells) < values / 2
+            if header and (full or (_has_usual_name(header) and not _has_usual_name(cells))):
                 raise ValueError(f"Line {line} is a second header: {cells[:4]}. Keep only one.")
             header = cells
         elif len(cells) >= width or _values(cells) > 3 or (header and _values(cells)):
@@ -240,14 +255,18 @@ def _header(
 
 def _commented_header(comments: list[list[str]], typical: list[list[str]]) -> list[str]:
     for cells in comments:
-        telling = len(cells) > 3 or _NAMES & {cell.casefold() for cell in cells}
+        telling = len(cells) > 3 or _has_usual_name(cells)
         if len(cells) == _filled(typical[0]) and telling and _is_header(cells, _values(typical[0])):
             return cells
     return []
 
 
+def _has_usual_name(cells: list[str]) -> bool:
+    return any(cell.casefold() in _NAMES for cell in cells)
+
+
 def _is_header(cells: list[str], values_in_a_row: int) -> bool:
-    if any(cell.casefold() in _NAMES for cell in cells):
+    if _has_usual_name(cells):
         return True
     # pandas names unnamed columns 0, 1, 2, ...
     digits = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
