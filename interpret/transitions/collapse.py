@@ -130,10 +130,13 @@ def collapse_replicas(
     fits = [fit for fit in fits if fit.chance > _ACCEPTED] or fits
     # Corrections to scaling shift a fit long before they spoil it, so half the weight allows them.
     others = corrected.ranges(start, sizes > 0) if len(distinct) > 2 else []
-    weights = np.array([1 / len(family) for family in (fits, others) for _ in family])
-    replicas = np.array([fit.replicas for fit in (*fits, *others)])
-    mean = np.average(replicas, 0, weights)
-    choices = np.average((replicas[:, 0] - mean[0]) ** 2, 0, weights)
+    families = [np.array([fit.replicas for fit in own]) for own in (fits, others) if own]
+    # Within each half a fit counts by its precision, so that a wild one cannot drown the others.
+    precisions = [1 / family[:, 1:].std(axis=1).clip(min=1e-300) for family in families]
+    weights = np.vstack([each / each.sum(axis=0) for each in precisions]) / len(families)
+    replicas = np.vstack(families)
+    mean = np.einsum("fp,frp->rp", weights, replicas)
+    choices = np.sum(weights * (replicas[:, 0] - mean[0]) ** 2, axis=0)
     half = 1.96 * np.sqrt(mean[1:].var(axis=0) + choices)
     point, rate, power = (
         Estimate(*map(float, (centre, centre - width, centre + width)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from phaselens.physics.dataset import batches, model_input, parameter_names, phase_names
+from phaselens.physics.dataset import batches, by_measurement_basis, model_input, parameter_names
 from phaselens.physics.inputs.base import InputKind
 from phaselens.physics.terms.dictionary import Term
 
@@ -16,18 +16,17 @@ def in_one_basis(dataset: xr.Dataset, basis: str | None) -> xr.Dataset:
             f"Expected an xarray.Dataset, not {type(dataset).__name__}. Build one with "
             "make_dataset(inputs, ...), or read_data(path)."
         )
-    names = phase_names(dataset["measurement_basis"]) if "measurement_basis" in dataset else []
-    known = sorted(set(names))
-    if basis is None and len(known) < 2:
+    rows = by_measurement_basis(dataset)
+    if basis is None and len(rows) < 2:
         return dataset
-    if basis not in known:
+    if basis not in rows:
         raise ValueError(
-            f"The shots were measured in the bases {', '.join(known)}. Choose one with basis= "
+            f"The shots were measured in the bases {', '.join(rows)}. Choose one with basis= "
             "(--basis)."
-            if known
+            if rows
             else "The data have no measurement_basis to choose from."
         )
-    return dataset.isel(sample=np.flatnonzero(names == basis))
+    return dataset.isel(sample=rows[basis])
 
 
 def controlled_parameters(dataset: xr.Dataset) -> list[str]:

@@ -119,7 +119,8 @@ class _Evidence:
         self.order, d = moments.curves[-1].at("order", self.x), moments.dimensions
         # +1 if the order is lost as the parameter grows.
         self.sign = 1 if self.order[0, 0] >= self.order[0, -1] else -1
-        self.ordered = (bound(self.drift, _CLEAR) < -0.25) & (self.decay[0] < d / 8)
+        self.ordered = (bound(self.drift, _CLEAR) < -0.25) & (self.drift[0] < -0.6)
+        self.ordered &= self.decay[0] < d / 8
         self.spreading = (bound(self.drift, -_CLEAR) > 0) & (bound(self.decay, -1) > 0)
         self.vanishing = bound(self.decay, -2) > 0.3 * d
         self.disordered = self.spreading | self.vanishing
@@ -182,7 +183,9 @@ class _Evidence:
         reason = f"At no {self.along} does the ratio clearly fall as the size grows."
         looks_ordered = self.spreading & (self.moments.curves[0].at("order", self.x)[0] > 0.93)
         if not looks_ordered.any():
-            return self.undecided(reason, f"Add points {self.beyond(-1)}, or more samples.")
+            return self.undecided(
+                reason, f"Add points {self.beyond(-1)}, or else larger sizes and more samples."
+            )
         return self.crossover(
             reason,
             f"Even {self.span(looks_ordered)}, where L = {self.moments.sizes[0]} is almost fully "
@@ -235,8 +238,8 @@ class _Evidence:
             return None
         collapses = self.collapses()
         # A fine grid round an ordinary critical point has such a stretch too, but a small ν.
-        plain = collapses.get("power law")
-        if plain is None or plain.nu is None or plain.nu.low < 1.2:
+        nu = collapses["power law"].nu if "power law" in collapses else None
+        if (nu.value < 1.35 or nu.low < 1.05) if nu else self.ordered.any():
             return None
         # Logarithmic corrections lower the decay at the transition, by up to 1 / (16 ln L).
         most = 1 / (16 * np.mean(np.log([curve.size for curve in self.moments.large])))
@@ -244,7 +247,7 @@ class _Evidence:
         if self.decay[0].min() > target.min():
             return None
         found = zeros_of(self.x, self.sign * (self.decay.clip(max=0.3) - target[:, None]))
-        qualities = " and ".join(f"{each.quality:.2g} ({k})" for k, each in collapses.items())
+        both = f"{_qualities(collapses)} The power law needs ν = {nu:.2g}." if nu else None
         return replace(
             self.blank,
             transition="transition",
@@ -257,8 +260,7 @@ class _Evidence:
                 "power of L. That is a critical phase.",
                 f"The order is lost {self.span(self.disordered)}.",
                 self.growth_in_words(),
-                f"The collapses have the qualities {qualities}, but the power law needs "
-                f"ν = {plain.nu:.2g}.",
+                *filter(None, [both]),
                 "The critical point is where correlations decay with η = 1/4, as they do at this "
                 "transition. Its interval allows for logarithmic corrections.",
             ),
@@ -362,15 +364,16 @@ class _Evidence:
                 advice=f"{finer}, and leave out the smallest size if it is tiny.",
             )
         assert best.power
-        qualities = " and ".join(f"{c.quality:.2g} ({form})" for form, c in found.collapses.items())
         return replace(
             found,
             kind="continuous",
             critical_point=best.critical_point,
             nu=best.nu,
             beta_over_nu=Estimate(-best.power.value, -best.power.high, -best.power.low),
-            reasons=(
-                *found.reasons,
-                f"The curves collapse with the quality {qualities}, where 1 is within the errors.",
-            ),
+            reasons=(*found.reasons, _qualities(found.collapses)),
         )
+
+
+def _qualities(collapses: dict[str, Collapse]) -> str:
+    listed = " and ".join(f"{each.quality:.2g} ({form})" for form, each in collapses.items())
+    return f"The curves collapse with the quality {listed}, where 1 is within the errors."

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from phaselens.reports.cli.console import spell_out_symbols
 from phaselens.reports.cli.demo import demo
+from phaselens.reports.cli.diagram import diagram
 from phaselens.reports.cli.explain import explain
 from phaselens.reports.cli.figures import figures
 from phaselens.reports.cli.info import info
@@ -19,6 +21,7 @@ class _Mistake(click.ClickException):
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spell_out_symbols()
         ctx.meta["arguments"] = list(args)
         return super().parse_args(ctx, args)
 
@@ -39,7 +42,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, simulate, explain, scan, figures, info],
+    commands=[demo, simulate, explain, scan, diagram, figures, info],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="phaselens")

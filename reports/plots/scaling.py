@@ -51,7 +51,7 @@ def plot_collapse(found: Collapse, ax: Axes | None = None, along: str = "x") -> 
                 alpha=1 if used else 0.3,
                 label=f"L = {size:g}" if used else None,
             )
-    stretch = r"$L^{1/\nu}$" if found.nu else r"$\ln^2(L/L_0)$, in units of the smallest size's"
+    stretch = r"$L^{1/\nu}$" if found.nu else r"$\ln^2(L/L_0)$ / const"
     distance = f"({label_of(along)} − {found.critical_point.value:.4g})"
     ax.set(xlabel=f"{distance} {stretch}", ylabel="scaled value")
     ax.legend()

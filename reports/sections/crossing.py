@@ -4,7 +4,7 @@ from functools import partial
 
 from phaselens.interpret.explanation import Explanation
 from phaselens.reports.page import Section, picture
-from phaselens.reports.pictures import plot_scan
+from phaselens.reports.plots.curves import plot_scan
 
 
 def crossing(result: Explanation) -> Section | None:
