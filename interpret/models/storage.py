@@ -13,6 +13,7 @@ from sklearn.preprocessing import LabelBinarizer, StandardScaler
 from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
 from phaselens.interpret.models.cnn.winding import WindingCNN
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
+from phaselens.interpret.models.lattice_terms import LatticeTerms, SiteEncoder
 from phaselens.interpret.models.perceptron import Perceptron
 from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.physics.dataset import FORMAT_VERSION, package_version, require_known_format
@@ -23,11 +24,13 @@ _KNOWN = (
     CNNRegressor,
     DualSVM,
     LabelBinarizer,
+    LatticeTerms,
     MLPClassifier,
     Monomials,
     Perceptron,
     Pipeline,
     PowerSpectrum,
+    SiteEncoder,
     StandardScaler,
     UniformScaler,
     WindingCNN,

@@ -175,10 +175,12 @@ def train(
     learning_rate: float,
     max_epochs: int,
     patience: int,
+    penalty: Callable[[torch.Tensor], torch.Tensor | float] = lambda output: 0.0,
 ) -> list[float]:
     """Train in place, keep the best epoch's weights, and return each epoch's validation loss.
 
     Whole-number targets are classes, and each class counts alike, however few its samples.
+    A ``penalty`` on a batch's logits is added to their loss.
     """
     device = next(network.parameters()).device
     truth = torch.as_tensor(targets, device=device)
@@ -190,7 +192,7 @@ def train(
         if truth.is_floating_point():
             return nn.functional.smooth_l1_loss(output[:, 0], truth[rows], beta=0.2)
         losses = nn.functional.cross_entropy(output, truth[rows], reduction="none")
-        return (losses * balance[rows]).mean()
+        return (losses * balance[rows]).mean() + penalty(output)
 
     optimiser = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(
