@@ -17,7 +17,7 @@ from phaselens.physics.reading.strings import NUMBER, as_numbers, holds_shots
 
 _MAX_EXTRA = 6  # columns on each side of the features, where none has a name
 _CORRELATOR = re.compile(
-    r"(c|g|cor+[a-z]*|chi|s_?\(?[qk]|(s?[xyz]){2})_?[xyz]{0,2}[\W_]*[rd]?=?#|[<⟨]"
+    r"(c|g|cor+[a-z]*|chi|s_?\(?[qk]|(s?[xyz]){2})_?[xyz]{0,2}[\W_]*[rd]?=?#|[<⟨]|s?[xyz]_?#_?s?[xyz]"
 )
 
 
@@ -42,7 +42,8 @@ def split_tables(parts: list[Part], layout: Layout) -> None:
         raise ValueError(f"{parts[0].origin} has two columns named {twice[0]}.")
 
     first = labels[chosen[0]]
-    shots = all(holds_shots(tables[0].iloc[:, n]) for n in chosen)
+    letters = len(chosen) > 1 and set(tables[0].iloc[0, chosen].dropna()) <= set("gr")
+    shots = letters or all(holds_shots(tables[0].iloc[:, n]) for n in chosen)
     roles = {name.casefold() for name in labels} & {*names.LABELS, *names.WEIGHTS}
     across = bool(names.SAMPLE_WORDS.search(first)) and len(chosen) > 1 and not known and not roles
     named = not first.isdecimal() or any(labels[n] for n in others)
@@ -55,6 +56,12 @@ def split_tables(parts: list[Part], layout: Layout) -> None:
         )
         if len(chosen) == 1:
             part.inputs = part.inputs.ravel()
+        elif shots and letters:
+            part.inputs = np.array(
+                ["".join(map(str, row)) for row in features.fillna("?").values], object
+            )
+        elif not (shots or named or len(others)) and _is_in_square_blocks(table):
+            part.inputs = part.inputs.reshape(-1, len(chosen), len(chosen))
         if across:
             part.axes = (-1,)
             continue
@@ -64,6 +71,12 @@ def split_tables(parts: list[Part], layout: Layout) -> None:
         part.axes = (0,) if len(others) or (len(chosen) > 1 and (named or shots)) else None
         if isinstance(header[0], str) and len(chosen) > 1 and not shots:
             part.columns = [labels[n] for n in chosen]
+
+
+def _is_in_square_blocks(table: pd.DataFrame) -> bool:
+    """Whether it is L x L snapshots, one below the other, with empty lines between them."""
+    ends = np.flatnonzero(np.diff(table.index, append=np.inf) > 1)
+    return len(ends) > 1 and set(np.diff(ends, prepend=-1)) == {table.shape[1]}
 
 
 def _column(name: str, labels: list[str]) -> str | None:
@@ -98,7 +111,7 @@ def _families(labels: list[str], positions: list[int]) -> dict[str, list[int]]:
 
 def _are_components(stems: list[str]) -> bool:
     """Whether families differ only as x, y and z, or as real and imaginary parts, do."""
-    return len({re.sub("real|imag|re|im|[xyz]", "", stem) for stem in stems}) == 1
+    return len(stems) <= 3 and len({re.sub("real|imag|re|im|[xyz]", "?", s) for s in stems}) == 1
 
 
 def _features(tables: list[pd.DataFrame], labels: list[str], known: list[int]) -> list[int]:
@@ -145,7 +158,7 @@ def _features(tables: list[pd.DataFrame], labels: list[str], known: list[int]) -
         for n in free
         if labels[n].casefold() not in names.USUAL and not labels[n].startswith("Unnamed")
         if n in numbered
-        or (n not in text and not kinds.is_setting(tables[0].iloc[:, n].to_numpy()))
+        or (n not in text and not kinds.is_setting(np.concatenate([t.iloc[:, n] for t in tables])))
     ]
 
 
@@ -164,8 +177,14 @@ def _between_edges(
     values, width = _coerced(rows.iloc[:, positions]), len(positions)
     reach = min(_MAX_EXTRA, width // 3)
     edges = {*range(reach), *range(width - reach, width)}
-    odd = {n for n in edges if positions[n] in known or np.isnan(values[:, n]).mean() > 0.5}
+    # A column of words is none. One such as "[1" is a site, and is refused as no number.
+    words = {n for n in edges if np.isnan(values[:, n]).mean() > 0.5}
+    words -= {
+        n for n in words if re.search(r"[\[({]-?\d|\d[\])}]", str(rows.iloc[0, positions[n]]))
+    }
+    odd = words | {n for n in edges if positions[n] in known}
     centre = [n for n in range(reach, width - reach) if positions[n] not in known][:200]
+    edges -= {n for n in edges - odd if np.isnan(values[:, n]).mean() > 0.5}
     values = np.nan_to_num(values)
 
     def inside() -> range:

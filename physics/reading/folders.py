@@ -1,6 +1,7 @@
 """A file, a folder or a glob, as parts that hold like samples."""
 
 import glob
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -95,7 +96,8 @@ def read_parts(root: Path, files: list[Path], layout: Layout, notes: list[str]) 
     tables = defaultdict(list)
     for part in parts:
         if isinstance(part.inputs, pd.DataFrame):
-            tables[tuple(sorted(map(str, part.inputs.columns)))].append(part)
+            header = tuple(sorted(map(str, part.inputs.columns)))
+            tables[header if len(header) > 1 else part.family, header].append(part)
     for alike in tables.values():
         try:
             split_tables(alike, layout)
@@ -131,7 +133,7 @@ def _companions(
             or part.folders < model.folders
             or not _keys(model) <= _keys(part)
         )
-        if part.origin in failures and not foreign:
+        if part.origin in failures and not foreign and part.file != model.file:
             raise failures[part.origin]
         if (
             part.origin in failures
@@ -139,7 +141,7 @@ def _companions(
             or (layout.label == "folder" and not part.folders)
             or (foreign and not (part.has_shape_of(model) and all(_has(part, n) for n in needed)))
         ):
-            skipped[part.origin] = "/".join(part.place) + part.suffix
+            skipped[part.origin] = part.origin.removeprefix(f"{part.file.parent}{os.sep}")
     return skipped
 
 

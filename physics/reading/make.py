@@ -116,6 +116,9 @@ def make_dataset(
     if isinstance(inputs, pd.DataFrame) and all(isinstance(name, str) for name in inputs):
         columns = list(inputs.columns) if columns is None else columns
     array, notes = np.asarray(inputs), list[str]()
+    sites = sites or (
+        lattice_sites(lattice) if array.ndim == 1 and array.dtype.kind in "iu" else None
+    )
     if encoded := strings.encoded_axes(array, sites):
         array, implied = strings.decode(array, sites, bit_order, notes)
         samples, site_type = samples or encoded, site_type or implied
@@ -214,13 +217,18 @@ def axes_of(
     """The sample axes of like arrays. ``told`` holds the first one's labels and parameters."""
     first, basis = arrays[0], options.get("basis")
     if encoded := strings.encoded_axes(first, options.get("sites")):
-        if len(arrays) > 1 and all(a.shape == (len(str(a.flat[0])),) for a in arrays):
+        if (
+            len(arrays) > 1
+            and first.dtype == object
+            and not told
+            and all(a.shape == (len(str(a.flat[0])),) for a in arrays)
+        ):
             raise ambiguity(
                 f"Each file has {len(first)} lines of as many sites.",
                 [("samples", "rows", "a line is a shot"), ("samples", "files", "a file is a shot")],
             )
         return encoded
-    if len(arrays) == 1:
+    if len(arrays) == 1 or _may_be_packed(arrays):
         _numeric(first)
     size = getattr(basis, "Ns", None) or (size if basis is None else len(basis))
     sweep = any(
@@ -238,11 +246,20 @@ def axes_of(
     return axes
 
 
+def _may_be_packed(arrays: list[np.ndarray]) -> bool:
+    """Whether files hold a list of large whole numbers each, and these are no histograms."""
+    some = arrays[:: -(-len(arrays) // 8)]
+    if any(array.ndim > 1 or array.dtype.kind not in "iu" for array in some):
+        return False
+    return not kinds.is_discrete(np.concatenate(some)) and len({a.sum() for a in some}) > 1
+
+
 def _numeric(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in "iu" and array.ndim == 1 and array.size:
         raise ValueError(
-            "There is one whole number for each sample. If these are shots, packed as bits, give"
-            f" the number of sites with {option('sites')}."
+            "The data are a list of whole numbers. If each is a shot, packed as bits, give"
+            f" the number of sites with {option('sites')}. If a file is one sample, say --samples"
+            " files."
         )
     if array.dtype.kind not in "biufc" or array.ndim < 2 or not array.size:
         raise ValueError(

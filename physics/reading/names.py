@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 LABELS = ("label", "labels", "phase", "phases", "class", "classes", "target", "targets", "y")
 GROUPS = ("group", "groups", "chain", "chains", "realization", "realisation", "run", "seed")
 COUNTERS = ("", "index", "idx", "id", "sample", "shot", "step", "sweep", "row", "#")
+TEMPERATURES = ("temp", "temps", "temperature", "temperatures", "ts")
 PARAMETERS = (
-    *("t", "temp", "temps", "temperature", "temperatures", "ts", "beta", "betas", "β", "disorder"),
-    *("w", "g", "h", "field", "j", "j2", "k", "u", "v", "mu", "μ", "delta", "δ", "detuning"),
-    *("lambda", "energy_density"),
+    *("t", *TEMPERATURES, "beta", "betas", "β", "disorder", "w", "g", "h", "field", "j", "j2", "k"),
+    *("u", "v", "mu", "μ", "delta", "δ", "detuning", "lambda", "energy_density"),
 )
 WEIGHTS = ("count", "counts", "weight", "weights", "occurrences", "num_occurrences")
 BASES = ("measurement_basis", "meas_basis", "basis", "bases")

@@ -157,11 +157,11 @@ def _customary(array: np.ndarray, labelled: bool, sweep: bool, possible: list[Ax
     last = _is_regular(shape[:-1]) and shape[-1] > max(shape[:-1]) and _COLUMNS in possible
     if last and (len(shape) > 3 or count == sides[0]):
         return _COLUMNS
-    if _is_regular(shape[1:]) or kinds.are_colours(kinds.probe(array, 50)):
-        return _ROWS
-    if (labelled and count >= sides[0]) or (
-        len(sides) == 2 and not sweep and count >= 4 * max(sides)
-    ):
+    regular = _is_regular(shape[1:]) or kinds.are_colours(kinds.probe(array, 50))
+    many = (
+        count >= sides[0] if labelled else len(sides) == 2 and not sweep and count >= 4 * max(sides)
+    )
+    if (regular or many) and _ROWS in possible:
         return _ROWS
     # Several sample axes, if they leave a square or a cube, and the first is too short alone.
     for axes in (axes for axes in _SEVERAL if axes in possible):

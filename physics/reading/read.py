@@ -182,7 +182,7 @@ def _axes(parts: list[Part], layout: Layout, options: dict[str, Any], notes: lis
         return first.axes
     if unlike := [part for part in parts if not part.has_shape_of(first)]:
         raise _unlike(first, unlike[0])
-    usual = (*layout.taken, *names.LABELS, *names.GROUPS, *names.PARAMETERS)
+    usual = (*layout.taken, *names.LABELS, *names.GROUPS, *names.PARAMETERS, *names.WEIGHTS)
     stored = {name: values for name, values in first.stored.items() if values.size > 1}
     told = {name: stored[name] for each in usual if (name := names.find(each, stored))}
     sites: Any = names.place_fields(first.place).get("N")

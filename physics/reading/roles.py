@@ -208,6 +208,8 @@ def _named_parameters(columns: Columns, layout: Layout, notes: list[str]) -> Col
     """Those that the user named, and the decimal numbers in the files' names."""
     decimals = [n for n, v in columns.items() if _KEYLESS.match(n) and np.any(v % 1) and _varies(v)]
     missing = [name for name in dict.fromkeys(layout.parameters) if not find(name, columns)]
+    if missing == ["T"] and (key := first_of(names.TEMPERATURES, columns)):
+        columns[missing.pop()] = columns.pop(key)
     if len(missing) == len(decimals) == 1 and decimals[0] not in layout.parameters:
         columns[missing[0]] = columns.pop(decimals.pop())
         notes.append(f"The number without a key in the names was taken to be {missing[0]}.")

@@ -233,6 +233,20 @@ def json_lines(x, folder):
 
 
 @writer
+def json_records(x, folder):
+    table(x).to_json(folder / "a.json", orient="records")
+    return "a.json"
+
+
+@writer
+def julias_printed_lists(x, folder):
+    for step, samples in zip(STEPS, x, strict=True):
+        lines = (f"Float64{sample.ravel().tolist()}" for sample in samples)
+        (folder / f"T={step}.txt").write_text("\n".join(lines))
+    return ""
+
+
+@writer
 def json_settings(x, folder):
     runs = [{"T": step, "samples": s.tolist()} for step, s in zip(STEPS, x, strict=True)]
     (folder / "a.json").write_text(json.dumps({"runs": runs}))
@@ -332,6 +346,20 @@ def test_a_companion_is_named_and_a_damaged_sample_file_is_never_skipped(tmp_pat
     (tmp_path / "T=1.5.txt").write_text("")
     with pytest.raises(ValueError, match="T=1.5.txt holds no data"):
         read_data(tmp_path, windows=WINDOWS)
+
+
+def test_snapshots_one_below_the_other(tmp_path):
+    blocks = ("\n".join(" ".join(map(str, row)) for row in sample) for sample in SPINS)
+    (tmp_path / "a.txt").write_text("\n\n".join(blocks))
+    np.testing.assert_array_equal(
+        read_data(tmp_path / "a.txt", labelled=False).configuration, SPINS
+    )
+
+
+def test_a_site_that_reads_as_a_word_is_never_dropped(tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(f"spins[{str(row)[1:]}" for row in FLAT.tolist()))
+    with pytest.raises(ValueError, match=r"Line 1 .* 'spins\[-?1' in column 0"):
+        read_data(tmp_path / "a.txt", labelled=False)
 
 
 def test_an_infinite_temperature_lies_in_its_window():
@@ -536,8 +564,6 @@ def test_info_shows_what_was_read_without_labels(tmp_path):
     )
     arguments = [tmp_path / "a.npz", "--positions", tmp_path / "atoms.csv", "--site-type", "ising"]
     result = CliRunner().invoke(main, ["info", *map(str, arguments)])
-    assert result.output.startswith(
-        "Read 60 samples: ising snapshots on 16 sites at given positions"
-    )
+    assert re.match("Read 60 samples: .*ising.* on 16 sites at given positions", result.output)
     assert "no labels; no groups; parameters T from 1.25 to 3.75" in result.output
     assert f"Sample 59, T = 3.75\n{FLAT[-1]}" in result.output

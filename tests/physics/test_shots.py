@@ -85,6 +85,7 @@ def test_shots_in_a_column(tmp_path, cells, options, counted):
 def test_a_file_for_each_setting(tmp_path, suffix, write):
     for delta, shots in pd.Series(spelled()).groupby(DELTA):
         (tmp_path / f"delta={delta}.{suffix}").write_text(write(list(shots)))
+    (tmp_path / "a list of settings.txt").write_text("-1.0\n2.5\n")
     assert histogram(read_data(tmp_path, windows=WINDOWS)) == EXPECTED
 
 

@@ -53,11 +53,27 @@ def _holds_many_shots(value: Any) -> bool:
     return isinstance(first, list | dict) or (isinstance(first, str) and is_shot(first))
 
 
-def _flattened(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+def _as_table(value: Any) -> pd.DataFrame | None:
+    """Records of single values, or a table as pandas saves it."""
+    if isinstance(value, dict) and {"columns", "data"} <= value.keys():
+        return pd.DataFrame(value["data"], columns=list(map(str, value["columns"])))
+    members = list(value.values()) if isinstance(value, dict) else value
+    if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
+        return None
+    if _is_counts(members[0]) or any(isinstance(v, list | dict) for v in members[0].values()):
+        return None
+    by_row = isinstance(value, list) or all(list(m)[:3] == ["0", "1", "2"] for m in members)
+    return pd.DataFrame(value) if by_row else None
+
+
+def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if (table := _as_table(value)) is not None:
+        yield name, table.set_axis(range(1, len(table) + 1))
+        return
     if _is_counts(value):
         value = {"bitstring": list(value), "count": list(value.values())}
     elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
-        # A record holds one sample, and then they make a table, or it holds a whole setting.
+        # A record holds one sample, or a whole setting.
         grouped = _holds_many_shots(value[0]) and len(value) <= 10_000
         value = dict(enumerate(value)) if grouped else _by_key(value)
     if isinstance(value, dict):

@@ -40,10 +40,10 @@ def load_parquet(path: Path) -> Content:
     try:
         sizes = parquet.read_metadata(path)
         require_room(8 * sizes.num_rows * sizes.num_columns, path)
-        table = pd.read_parquet(path)
+        table = parquet.read_table(path, partitioning=None).to_pandas(ignore_metadata=True)
     except ArrowInvalid as error:
         raise OSError(error) from error
-    table = table.reset_index(drop=not any(table.index.names)).rename(columns=str)
+    table = table.drop(columns="__index_level_0__", errors="ignore")
     return Content({"": table.set_axis(range(1, len(table) + 1))})
 
 

@@ -28,8 +28,10 @@ _COMMENT = re.compile(rb"\n[ \t]*(?:%|#(?!N/A|[A-Z/0]+[!?]))([^\n]*)")
 _SUMMARY = re.compile(
     rb'\n[ \t,;|"]*(?:grand )?(?:totals?|sum|mean|average)(?: \(.*?\))?:?"?(?=[ \t,;|]|$)', re.I
 )
+# A whole sample as Python, Julia or Mathematica prints it. What is in quotes is passed over.
 _LIST = re.compile(
-    rb'"[^"\n]*"|(\[[-+\d\s,.eEj]*\]|\{[-+\d\s,.]*\}|\((?:[-+\d\s.]+,){2,}[-+\d\s.]*\))'
+    rb'"[^"\n]*"|(?<!\w)(?:U?Int\d+|Float\d+|Bool)?'
+    rb"(\[[-+\d\s,.eEj]*\]|\{[-+\d\s,.]*\}|\((?:[-+\d\s.]+,){2,}[-+\d\s.]*\))"
 )
 _MISSING = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A"]
 _NAMES = {*LABELS[:-1], *GROUPS, *SHOTS, *WEIGHTS}
@@ -172,7 +174,7 @@ def _head(text: bytes) -> list[str]:
     for line in islice(io.BytesIO(text), 1, None):
         lines.append(line.decode())
         filled, size = filled + bool(line.strip()), size + len(line)
-        if filled >= 100 or (filled >= 12 and size > 20_000):
+        if filled >= 100 or (filled >= 12 and size > 20_000) or (filled >= 5 and size > 200_000):
             break
     return lines
 
@@ -215,12 +217,13 @@ def _values(cells: list[str]) -> int:
 
 
 def _separator(lines: list[str]) -> str:
+    lines = [re.sub(r'"[\[({][^"]*"', "1", line) for line in lines]  # a list is one value
     middle = [line[:20_000] for line in lines[len(lines) // 2 :][:3]]
 
     def fitness(separator: str) -> tuple[bool, bool, int, int]:
         rows = [cells for _, cells in _records(middle, separator)]
         cells = [cell for row in rows for cell in row[:200]]
-        others = [c for c in cells if not NUMBER.fullmatch(c) and not c.startswith(tuple("[({"))]
+        others = [cell for cell in cells if not NUMBER.fullmatch(cell)]
         above = [row for _, row in _records(lines[: min(5, len(lines) // 2)], separator)]
         return (
             not any(re.match(r"[-+\d.]+[,;|\t]", cell) for cell in others),
