@@ -112,20 +112,16 @@ class Search:
         """The best sum of up to ``most`` columns.
 
         The search goes past a poor step, since the last of several terms may bring all the gain.
-        It stops early if the loss is still above ``give_up`` with four terms.
+        It stops early if the loss falls slowly, and is still above ``give_up`` with four terms.
         """
         current = best = self._extended(None)
-        for _ in range(2 * most):
+        for _ in range(2 * most * (most > 1)):
             size = len(current.columns)
-            if (
-                current.loss < (self.enough or self.floor)
-                or size > most
-                or most == 1
-                or (size > 3 and current.loss > give_up)
-            ):
+            if current.loss < (self.enough or self.floor) or size > most + (give_up < 1):
                 break
             longer = self._extended(current)
-            if np.log((current.loss + self.floor) / (longer.loss + self.floor)) < self.penalty / 3:
+            gain = np.log((current.loss + self.floor) / (longer.loss + self.floor))
+            if gain < self.penalty / 3 or (size > 2 and longer.loss > give_up and gain < 0.3):
                 break
             current = self._pruned(longer, keep=longer.columns[-1])
             if len(current.columns) <= most and self.objective(current) < self.objective(best):

@@ -147,11 +147,14 @@ class States(InputKind):
 
     @property
     def unrelated(self) -> dict[str, Move]:
-        def drawn(p: np.ndarray, _: np.ndarray, strength: np.ndarray, rng: Generator) -> np.ndarray:
-            return np.exp(3 * strength[:, None] * rng.standard_normal(p.shape))
+        def drawn(roughness: float) -> Move:
+            # One roughness at a time, or the IPR alone would put the states in order.
+            move = self._valid(
+                lambda p, _, __, rng: np.exp(roughness * rng.standard_normal(p.shape))
+            )
+            return lambda samples, rng: move(samples, samples, np.ones(len(samples)), rng)
 
-        move = self._valid(drawn)
-        return {"random states": lambda p, rng: move(p, p, rng.uniform(0.15, 1, len(p)), rng)}
+        return {"smooth random states": drawn(0.7), "rough random states": drawn(2.5)}
 
     @property
     def symmetries(self) -> dict[str, Move]:

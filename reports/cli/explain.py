@@ -17,7 +17,8 @@ _FILES = ("report.html", "results.json")
     "--model",
     "models",
     multiple=True,
-    help="quadratic, linear, rbf, mlp or cnn, or a saved model's .npz or .onnx file. Repeat it to compare models.  [default: by the data]",
+    help="quadratic, linear, rbf, mlp or cnn, or a saved model's .npz or .onnx file."
+    " Repeat it to compare models.  [default: by the data]",
 )
 @options.seed_option
 @click.option("--tune", is_flag=True, help="Choose an SVM's C and gamma by cross-validation.")

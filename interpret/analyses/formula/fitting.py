@@ -145,7 +145,7 @@ def _search(
         penalty=0.25,
         scales=_scales(output[rows]),
     )
-    fit = search.best(_EXACT_TERMS, give_up=0.05)
+    fit = search.best(_EXACT_TERMS, give_up=0.03)
     if fit.loss < (0.01 if hard else _EXACT):
         return search, fit, rows
 

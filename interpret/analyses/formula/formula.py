@@ -93,7 +93,8 @@ class Formula:
         for index, (symbol, (value, low, high)) in enumerate(
             zip(symbols, self.terms.values(), strict=True)
         ):
-            size = number(abs(value), (high - low) / 4) if index else ""
+            bare = not index or abs(abs(value) - 1) + high - low < 5e-4
+            size = "" if bare else number(abs(value), (high - low) / 4)
             text += f" {'-' if value < 0 else '+'} {size}{symbol}"
         return text.removeprefix(" + ") if text[1] == "+" else f"-{text[3:]}"
 
