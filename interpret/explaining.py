@@ -14,7 +14,7 @@ from phaselens.interpret.analyses.controls import has_too_few_samples
 from phaselens.interpret.analyses.formula.probes import Probes, make_probes
 from phaselens.interpret.analyses.retraining import Retraining
 from phaselens.interpret.analyses.table import ANALYSES
-from phaselens.interpret.analyses.verdict import judge
+from phaselens.interpret.analyses.verdict import has_learned, judge
 from phaselens.interpret.explanation import Contrast, Explanation
 from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.models.defaults import describe
@@ -154,13 +154,13 @@ def explain_prepared(
         steps = (bar.set_description_str(stage) for stage in bar)
         next(steps)
         own = settings.for_rows(dataset, samples.source).candidates
-        probes = make_probes(prepared, rng, own, settings.order, settings.reach)
-        honest = honest_accuracy(prepared, level, rng)
+        honest = honest_accuracy(prepared, level, np.random.default_rng([seed, 5]))
+        pairs = list(combinations(range(len(samples.phases)), 2))
+        learned = any(has_learned(honest.tested, pair, level) for pair in pairs)
+        probes = make_probes(prepared, rng, own, settings.order, settings.reach, learned)
         next(steps)
-        pairs = combinations(range(len(samples.phases)), 2)
         contrasts = [_contrast(retraining, honest.tested, probes, pair, level) for pair in pairs]
         next(steps)
-        learned = any(each.formula for each in contrasts)
         axes = scan_axes(samples) if learned and len(samples.unlabelled) else None
         scan = scan_prepared(prepared, 0, *axes, settings.controls, rng) if axes else None
         curve = (

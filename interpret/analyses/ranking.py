@@ -72,7 +72,11 @@ class Verdict:
         names = " and ".join(self.observables)
         tie = f", tied with {' and '.join(self.tied_with)}" * bool(self.tied_with)
         if self.by_experiment or not names:
-            claim = f"Verdict: {self.status}{f' by {names}' * bool(names)}{tie}."
+            shares = f": {self.within:.1%} within the phases"
+            shares += f", and {self.perturbed:.1%} on perturbed samples" if self.perturbed else ""
+            claim = (
+                f"Verdict: {self.status}{f'. The formula has {names}{tie}{shares}' * bool(names)}."
+            )
         else:
             claim = (
                 f"On these samples the output agrees with {names}{tie}. A correlated observable"

@@ -29,6 +29,11 @@ def formula_of(prepared: PreparedModel, probes: Probes, pair: Pair, seed: int) -
     return fit_formula(probes, ask, pair, prepared.samples.phases, rng, reverse)
 
 
+def has_learned(model: PreparedModel, pair: Pair, level: float) -> bool:
+    """Whether it tells the two phases apart better than chance, on a test that can be believed."""
+    return not model.samples.doubt and model.accuracy(level, True, pair).low > 0.5
+
+
 def judge(
     prepared: PreparedModel,
     probes: Probes,
@@ -43,8 +48,11 @@ def judge(
     A model that is no better than chance gets no formula, unless one is wanted ``regardless``.
     """
     samples, tested = prepared.samples, tested or prepared
-    learned = not samples.doubt and tested.accuracy(level, True, pair).low > 0.5
-    fitted = formula_of(prepared, probes, pair, seed) if learned or regardless else None
+    fitted = (
+        formula_of(prepared, probes, pair, seed)
+        if regardless or has_learned(tested, pair, level)
+        else None
+    )
 
     about = probes.about
     shown = ((about["made"] == REAL) & about["held"] & about["label"].isin(pair)).to_numpy()

@@ -67,12 +67,24 @@ def fit_formula(
     target = (output > 0).astype(float) if hard else tamed(output, near & ~held)
 
     search, fit, rows = _search(probes, target if hard else output, target, hard)
-    raw = probes.values[:, list(fit.columns)].astype(float)
+    real_rows, near_rows = real[rows], near[rows]
+
+    def by_size(fit: Fit) -> np.ndarray:
+        """The terms in the order of how much they move the formula on the data."""
+        x = search.table.take(fit.columns)
+        return np.argsort(
+            -np.abs(fit.coefficients) * (x[real_rows].std(axis=0) + 0.1 * x[near_rows].std(axis=0))
+        )
+
+    groups = about["group"].to_numpy()[rows]
+    tied = _tied(search, fit, fit.columns[by_size(fit)[0]], groups)
+    # Of terms that do equally well, the most familiar speaks for them all.
+    fit = tied.pop(min(tied, key=lambda column: probes.costs[column]))
+    order, raw = by_size(fit), probes.values[:, list(fit.columns)].astype(float)
     slopes = fit.coefficients / search.table.scale[list(fit.columns)]
-    order = np.argsort(-np.abs(slopes) * (raw[real].std(axis=0) + 0.1 * raw[near].std(axis=0)))
     columns, unit = tuple(fit.columns[k] for k in order), abs(slopes[order[0]])
     index, sign = raw @ slopes / unit, -1 if reverse else 1
-    errors = _relative_errors(search, fit, order[0], about["group"].to_numpy()[rows])
+    errors = _relative_errors(search, fit, order[0], groups)
     coefficients = sign * slopes / unit
     margins = 1.96 * errors / search.table.scale[list(fit.columns)] / unit
 
@@ -84,7 +96,7 @@ def fit_formula(
     positive = about["label"].to_numpy() == pair[not reverse]
     scores = _Scores(about, target, hard, rng)
     fitted = Link.fit(index[rows], target[rows], search.weights)(index)
-    ties = _ties(search, fit, columns[0], probes)
+    ties = _worth_naming(tied, fit, probes)
     formula = Formula(
         terms={
             name: Estimate(*(float(coefficients[k] + step * margins[k]) for step in (0, -1, 1)))
@@ -177,15 +189,32 @@ def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray)
     return errors
 
 
-def _ties(search: Search, fit: Fit, leading: int, probes: Probes) -> tuple[Term, ...]:
-    """Other terms that would do as well. A nameless way to write the same thing is not one."""
-    found, own = {}, {probes.term(k).family for k in fit.columns}
+def _tied(search: Search, fit: Fit, leading: int, groups: np.ndarray) -> dict[int, Fit]:
+    """By column, the fits that are as good with that column as the leading one; and this fit."""
+    found, units = {leading: fit}, np.unique(groups, return_inverse=True)[1]
+    units = units if units.max() >= 20 else np.arange(len(units))
+
+    def losses(each: Fit) -> np.ndarray:
+        errors = search.weights * (search.target - each.link(each.index)) ** 2
+        return np.bincount(units, errors) / search.variance
+
     for rival in search.rivals(fit, leading):
         (column,) = set(rival.columns) - set(fit.columns)
-        close = np.log((rival.loss + search.floor) / (fit.loss + search.floor)) < _TIE
-        same = _correlation(_levels(rival.index), _levels(fit.index)) > 0.9999
+        excess = losses(rival) - losses(fit)
+        noise = min(2 * excess.std() * np.sqrt(len(excess)), 3 * _TIE * (fit.loss + search.floor))
+        if excess.sum() < max(_TIE * (fit.loss + search.floor), noise):
+            found[column] = rival
+    return found
+
+
+def _worth_naming(tied: dict[int, Fit], fit: Fit, probes: Probes) -> tuple[Term, ...]:
+    """The tied terms, without other forms of the formula's own, or nameless copies of them."""
+    found: dict[str, Term] = {}
+    own = {probes.term(k).family for k in fit.columns}
+    for column in sorted(tied, key=lambda column: probes.costs[column]):
         term = probes.term(column)
-        if close and term.family not in own and (column in probes.named or not same):
+        same = _correlation(_levels(tied[column].index), _levels(fit.index)) > 0.9999
+        if term.family not in own and (column in probes.named or not same):
             found.setdefault(term.family, term)
     return tuple(found.values())[:_MAX_TIES]
 

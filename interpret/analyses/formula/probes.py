@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Probes:
         """What a column of ``values`` is."""
         return self.dictionary.term(int(self.columns[column]))
 
-    @property
+    @cached_property
     def costs(self) -> np.ndarray:
         return self.dictionary.costs[self.columns]
 
@@ -119,10 +120,16 @@ def make_probes(
     candidates: Mapping[str, Any] | None = None,
     order: int = 4,
     reach: int | None = None,
+    perturbed: bool = True,
 ) -> Probes:
-    """Probes from the training groups, to fit a formula, and from the test groups, to score it."""
+    """Probes from the training groups, to fit a formula, and from the test groups, to score it.
+
+    Without ``perturbed`` there are only real samples and named terms, which is enough to rank them.
+    """
     samples, kind = prepared.samples, prepared.samples.input
-    dictionary, stored, notes = with_candidates(samples, kind.dictionary(order, reach), candidates)
+    dictionary, stored, notes = with_candidates(
+        samples, kind.dictionary(order, reach) if perturbed else kind.named, candidates
+    )
     usual = sum(map(sum, _COUNTS.values())) * min(len(samples.phases) / 2, 2)
     size = max(math.prod(samples.inputs.shape[1:]), min(len(dictionary), 2 * _MAX_SET) // 3)
     scale = np.clip(_BUDGET / (usual * size), _FEWEST, 1) * min(len(samples.phases) / 2, 2)
@@ -137,7 +144,7 @@ def make_probes(
         made: list[tuple[str, bool, np.ndarray, np.ndarray]] = [
             (REAL, True, np.arange(len(rows)), inputs)
         ]
-        for name, perturb in kind.perturbations.items():
+        for name, perturb in kind.perturbations.items() if perturbed else ():
             source, other = rng.choice(
                 len(rows), (2, -(-near // len(kind.perturbations))), p=chance
             )
@@ -149,7 +156,7 @@ def make_probes(
                     perturb(inputs[source], inputs[other], rng.random(len(source)), rng),
                 )
             )
-        for name, draw in kind.unrelated.items():
+        for name, draw in kind.unrelated.items() if perturbed else ():
             source = rng.choice(len(rows), -(-far // len(kind.unrelated)), p=chance)
             made.append((name, False, source, draw(inputs[source], rng)))
         for name, close, source, new in made:
