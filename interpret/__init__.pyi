@@ -37,6 +37,14 @@ from .transitions.boundaries import crossing as crossing
 from .transitions.boundaries import extrapolate as extrapolate
 from .transitions.boundaries import phase_boundary as phase_boundary
 from .transitions.boundaries import phase_probability as phase_probability
+from .transitions.collapse import Collapse as Collapse
+from .transitions.collapse import collapse as collapse
 from .transitions.confusion import learning_by_confusion as learning_by_confusion
+from .transitions.diagram import PhaseDiagram as PhaseDiagram
+from .transitions.diagram import phase_diagram as phase_diagram
+from .transitions.scaling import Scaling as Scaling
 from .transitions.scan import Scan as Scan
 from .transitions.scan import scan as scan
+from .transitions.sizes import SizeScan as SizeScan
+from .transitions.sizes import finite_size_scaling as finite_size_scaling
+from .transitions.sizes import scan_sizes as scan_sizes

@@ -215,6 +215,34 @@ class Search:
                 break
         return fit
 
+    def refined(self, fit: Fit) -> Fit:
+        """The same columns, with their coefficients taken to the bottom of the loss."""
+        x = self.table.take(fit.columns)
+        for _ in range(40 * (len(fit.columns) > 1 and not self.binary and fit.loss > 1e-12)):
+            design, residual = self.linearised(fit, x)
+            step = np.linalg.lstsq(design, residual, rcond=1e-7)[0]
+            trials = (
+                self._scored(fit.columns, x, fit.coefficients + size * step)
+                for size in (0.5, 1, 3, 10)
+            )
+            fit, before = min(fit, *trials, key=lambda each: each.loss), fit.loss
+            if fit.loss > 0.99 * before:
+                break
+        return fit
+
+    def leeway(self, fit: Fit, direction: np.ndarray) -> float:
+        """How far the coefficients can move along ``direction`` before a tiny loss doubles."""
+        x, reached = self.table.take(fit.columns), 0.0
+        for size in 1e-4 * 2.0 ** np.arange(14):
+            losses = (
+                self._scored(fit.columns, x, fit.coefficients + s * size * direction).loss
+                for s in (1, -1)
+            )
+            if min(losses) > 2 * fit.loss + 1e-12:
+                break
+            reached = 2 * size
+        return reached
+
     def _logistic(self, x: np.ndarray) -> np.ndarray:
         design, found = np.column_stack([np.ones(len(x)), x]), np.zeros(x.shape[1] + 1)
         ridge = 1e-9 * np.eye(len(found))

@@ -1,3 +1,4 @@
+from .diagrams import write_diagram as write_diagram
 from .figures.run import make_figures as make_figures
 from .plots.channels import plot_hidden_channels as plot_hidden_channels
 from .plots.channels import plot_importance as plot_importance
@@ -5,12 +6,16 @@ from .plots.curves import plot_accuracy as plot_accuracy
 from .plots.curves import plot_boundary as plot_boundary
 from .plots.curves import plot_phase_map as plot_phase_map
 from .plots.curves import plot_phase_probability as plot_phase_probability
+from .plots.curves import plot_scan as plot_scan
+from .plots.diagram import plot_diagram as plot_diagram
 from .plots.samples import plot_samples as plot_samples
 from .plots.samples import plot_terms as plot_terms
-from .plots.verdict import plot_experiments as plot_experiments
+from .plots.scaling import plot_collapse as plot_collapse
+from .plots.scaling import plot_scaling as plot_scaling
 from .plots.style import paper_figure as paper_figure
 from .plots.style import paper_style as paper_style
 from .plots.verdict import plot_decision as plot_decision
+from .plots.verdict import plot_experiments as plot_experiments
 from .plots.verdict import plot_ranking as plot_ranking
 from .plots.weights import plot_alpha as plot_alpha
 from .plots.weights import plot_profile as plot_profile
@@ -18,3 +23,4 @@ from .plots.weights import plot_support_vectors as plot_support_vectors
 from .plots.weights import plot_weight_histogram as plot_weight_histogram
 from .plots.weights import plot_weight_matrix as plot_weight_matrix
 from .report import write_report as write_report
+from .scans import write_scan as write_scan

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from phaselens.interpret.comparing import Comparison
 from phaselens.interpret.explanation import Explanation
-from phaselens.reports.page import render, write_json, write_page  # noqa: F401
+from phaselens.reports.page import render, write_page
 from phaselens.reports.sections import comparison, details, overview
 
 

@@ -10,6 +10,9 @@ SITE_TYPE_OPTION = "--site-type (site_type= in Python)"
 def levels_of(values: np.ndarray) -> np.ndarray | None:
     """The distinct values in ascending order, if there are only a few."""
     flat = values.ravel()
+    if flat.dtype.kind in "iu" and (high := int(flat.max())) - (low := int(flat.min())) < 8:
+        inner = [level for level in range(low + 1, high) if (flat == level).any()]
+        return np.unique(np.array([low, *inner, high], flat.dtype))
     if len(np.unique(flat[:: 1 + len(flat) // 4096])) > MAX_LEVELS:
         return None
     levels = np.sort(pd.unique(flat))
