@@ -31,7 +31,7 @@ class Claim(NamedTuple):
         """The table's last column."""
         if self.agrees:
             return "yes"
-        opening = "no claim." if self.agrees is None else "**No.**"
+        opening = "Not a claim." if self.agrees is None else "**No.**"
         return " ".join(
             filter(None, [opening, self.why, self.guess and f"*A guess:* {self.guess}"])
         )

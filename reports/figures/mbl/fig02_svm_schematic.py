@@ -12,7 +12,7 @@ from phaselens.reports.plots.style import MARKERS
 
 
 def compute(data: Simulations) -> xr.Dataset:
-    size = models.diagram_sizes(data)[0]
+    size = models.diagram_sizes(data)[1]
     states = data[f"ising-{size}-train"]
     states = states.isel(sample=np.random.default_rng(0).permutation(states.sizes["sample"])[:160])
     spins = (states["basis"].to_numpy()[:, None] >> np.arange(size) & 1) * 2 - 1

@@ -73,6 +73,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
                 -own["crossing"].dropna("energy_density"),
                 own["crossing_error"].dropna("energy_density"),
             ),
+            f"It is highest at ε = {own['crossing'].idxmax():.2f}, and"
+            f" {own['crossing'].max() - own['crossing'][-1]:.2f} lower at the last ε.",
         ),
         transition.boundary_claim("the SVM's boundary against the variance's peak", result, "peak"),
         Claim(

@@ -87,7 +87,7 @@ def draw_curves(result: xr.Dataset, ax: Axes) -> None:
     inset.errorbar(1 / result["size"], result["peak"], result["peak_error"], **PEAK)
     inset.set(xlabel="1/L", ylabel="δJ*")
     ax.set_xlabel("disorder δJ")
-    ax.legend(loc="upper right", bbox_to_anchor=(1, 0.5))
+    ax.legend(loc="lower left")
 
 
 def draw_search(result: xr.Dataset, axes: Any, size: int, label: str) -> None:
@@ -100,8 +100,7 @@ def draw_search(result: xr.Dataset, axes: Any, size: int, label: str) -> None:
     bottom.errorbar(result[dim], result["crosses"], result["crosses_error"], fmt="oC0")
     peak, error = (float(result[name].sel(size=size)) for name in ("peak", "peak_error"))
     bottom.axhspan(peak - error, peak + error, color="0.8", label=PEAK["label"])
-    bottom.sharex(top)
-    bottom.set(xlabel=label, ylabel="δJ*")
+    bottom.set(xscale="log", xlim=top.get_xlim(), xlabel=label, ylabel="δJ*")
     bottom.legend()
 
 

@@ -53,7 +53,7 @@ def draw(result: xr.Dataset) -> Figure:
         ax.remove()
     layers = [
         f"{len(frames)} input\nchannels",
-        "shared filters,\nmean over time",
+        "filters, mean\nover time",
         *(f"convolution\n3 × 3 × {n}" for n in defaults["widths"]),
         "mean over\nsites",
     ]

@@ -145,8 +145,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
             "; ".join(f"{words} {listed(*pair)}" for words, pair in series.items()),
             samples,
             not failing,
-            f"The {' and the '.join(failing)} {'do' if failing[1:] else 'does'} not fall"
-            " throughout.",
+            f"There is no steady fall in the {' or the '.join(failing)}.",
             ""
             if architecture == models.DEFAULT
             else "weights of its own for each difference add noise as N grows.",
@@ -188,7 +187,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
         ),
         Claim(
             "crossing of the time-shared network, N = 64",
-            f"near {_CRITICAL}",
+            f"near {_CRITICAL}, which we take as within 2%",
             with_error(at["crossing"], at["crossing_error"]),
             samples,
             bool(abs(at["crossing"] / _CRITICAL - 1) < 0.02),

@@ -67,8 +67,9 @@ def compute(data: Simulations) -> xr.Dataset:
     effort, tables = SCALES[data.scale], {}
     for slices in effort.slices:
         run = models.frames(data, "winding", slices)
-        train, test = models.split(run.isel(sample=run["winding_squared"] <= _LARGEST))
-        test = test.isel(sample=slice(None, None, 2))
+        run = run.isel(sample=run["winding_squared"] <= _LARGEST)
+        train = run.isel(sample=run["group"] % 4 > 0)
+        test = run.isel(sample=np.flatnonzero(run["group"] % 4 == 0)[::2])
         frames, seeds = test["frames"].to_numpy(), {}
         baselines = _baselines(train, frames)
         for seed in range(effort.seeds):

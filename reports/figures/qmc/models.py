@@ -26,12 +26,6 @@ def frames(data: Simulations, name: str, slices: int) -> xr.Dataset:
     return coarsen(_loaded(data, name), slices)
 
 
-def split(run: xr.Dataset, phases: tuple[str, ...] | None = None) -> tuple[xr.Dataset, xr.Dataset]:
-    """Three chains in four at the points of these phases (or at all), and everything else."""
-    training = (run["group"] % 4 > 0) & (True if phases is None else run["phase"].isin(phases))
-    return run.isel(sample=training), run.isel(sample=~training)
-
-
 def classifiers(
     data: Simulations, train: xr.Dataset, architecture: str = DEFAULT
 ) -> dict[int, CNNClassifier]:

@@ -33,7 +33,7 @@ _PUBLISHED_SLICES = (8, 16, 32, 64, 128), (32, 64, 128, 256)
 # At L = 12, the published strings of 5e4 and 7e4 operators need β = 70 and about 110.
 SCALES = {
     "quick": Effort(6, 25, 25, 0.001, 1000, (8, 64), (32, 64), None, 50, 2, 10, 500),
-    "gallery": Effort(12, 70, 50, 0.001, 1600, *_PUBLISHED_SLICES, 4200),
+    "gallery": Effort(12, 70, 50, 0.001, 1600, *_PUBLISHED_SLICES, 4200, winding_steps=1000),
     "paper": Effort(12, 70, 110, 0.0002, 20_000, *_PUBLISHED_SLICES, None, 1000),
 }
 BLOCKS = {
@@ -41,21 +41,24 @@ BLOCKS = {
     "superfluid": ((0.22, 0.24), (3.0, 3.75, 4.5)),
     "supersolid": ((0.06, 0.08, 0.09), (3.0, 3.05)),
 }
-PATH = [(0.08, mu / 10) for mu in range(45, 30, -1)] + [(t / 100, 3.0) for t in range(8, 21)]
+# The hard-core map, and the paper's path through it.
+HOPPINGS = [t / 100 for t in range(4, 23, 2)]
+POTENTIALS = [3.0, 3.1, 3.2, 3.3, 3.45, 3.7, 4.0, 4.5, 5.0]
+PATH = [(0.08, mu) for mu in POTENTIALS[-2:0:-1]] + [(t, 3.0) for t in HOPPINGS[2:-1]]
 
 
 def plans(scale: str) -> dict[str, BosonEnsemble]:
     """Every simulation that the figures may need, by name."""
     effort = SCALES[scale]
 
-    def hard_core(points: Any, samples: int, chains: int = 2) -> BosonEnsemble:
+    def hard_core(points: Any, samples: int) -> BosonEnsemble:
         return BosonEnsemble(
             points,
             V=1,
             max_occupation=1,
             samples=samples,
             slices=max(effort.hard_core_slices),
-            chains=chains,
+            chains=2,
             thinning=5,
             thermalisation=effort.thermalisation,
             size=effort.size,
@@ -64,7 +67,6 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
 
     hoppings = np.arange(0.030, 0.04501, effort.step).round(6).tolist()
     phases = ["mott" if t <= 0.033 else "superfluid" if t >= 0.042 else "" for t in hoppings]
-    grid = product(range(4, 23, 2), (3.0, 3.1, 3.2, 3.3, 3.45, 3.7, 4.0, 4.5, 5.0))
     return {
         "mott": BosonEnsemble(
             [(phase, t, TIP_MU) for phase, t in zip(phases, hoppings, strict=True)],
@@ -82,10 +84,7 @@ def plans(scale: str) -> dict[str, BosonEnsemble]:
         ),
         "blocks": hard_core(
             [(name, *at) for name, axes in BLOCKS.items() for at in product(*axes)],
-            effort.samples // 2,
-            4,
+            effort.samples * 3 // 8,
         ),
-        "path": hard_core([("", *at) for at in PATH], effort.samples // 5),
-        "jump": hard_core([("", t / 100, 4.5) for t in range(15, 24)], effort.samples // 5),
-        "map": hard_core([("", t / 100, mu) for t, mu in grid], effort.map_samples),
+        "map": hard_core([("", *at) for at in product(HOPPINGS, POTENTIALS)], effort.map_samples),
     }
