@@ -54,7 +54,7 @@ def collision_ipr(shots: xr.Dataset, by: str | list[str] | None = None) -> xr.Da
     by
         The coordinates that are fixed in one set, which must come from one state. By default
         these are the parameters, the phase, the group and the drawn state. Measurement bases are
-        never pooled.
+        never pooled. The sets come in the order in which they first occur.
 
     Examples
     --------
@@ -74,7 +74,11 @@ def collision_ipr(shots: xr.Dataset, by: str | list[str] | None = None) -> xr.Da
     rows = np.ascontiguousarray(variable.to_numpy().reshape(len(variable), -1) + 0)
     outcome = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
     sets = pd.DataFrame({name: shots[name].to_numpy() for name in keys}, range(len(rows)))
-    index = sets.groupby(list(keys), dropna=False).ngroup().to_numpy() if keys else outcome * 0
+    index = (
+        sets.groupby(list(keys), dropna=False, sort=False).ngroup().to_numpy()
+        if keys
+        else outcome * 0
+    )
     weight = shots["weight"].to_numpy() if "weight" in shots else np.ones(len(rows))
     counts = pd.Series(weight, dtype=float).groupby([index, outcome]).sum()
     n, owner = counts.to_numpy(), counts.index.get_level_values(0).to_numpy()

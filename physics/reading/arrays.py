@@ -179,7 +179,9 @@ def _beside(arrays: dict[str, Any], chosen: list[str], layout: Layout) -> list[d
 def _by_dimension(part: Part, layout: Layout) -> None:
     """Samples run along the dimensions of labels and parameters, and those named for them."""
     inputs = part.inputs
-    variables = {n: a for n, a in part.stored.items() if isinstance(a, xr.DataArray)}
+    variables: dict[str, Any] = {
+        n: a for n, a in part.stored.items() if isinstance(a, xr.DataArray)
+    }
     telling = set()
     for name, array in variables.items():
         usual = name.casefold() in (*names.LABELS, *names.GROUPS, *names.PARAMETERS)

@@ -8,7 +8,8 @@ import numpy as np
 from phaselens.physics.reading import kinds
 from phaselens.physics.reading.names import ambiguity
 
-Axes = Shape = tuple[int, ...]
+Axes = tuple[int, ...]
+Shape = tuple[int, ...]
 
 # Julia and MATLAB have the samples last. With "files", an array is one sample.
 _ROWS, _COLUMNS = (0,), (-1,)

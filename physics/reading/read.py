@@ -92,7 +92,8 @@ def _read(path: Path, layout: Layout, by_size: bool) -> list[xr.Dataset]:
 
 def _by_size(parts: list[Part], layout: Layout) -> list[list[Part]]:
     """Parts of one size have one L or N in their names, or else one shape but for its length."""
-    alike, sizes = defaultdict(list), defaultdict(list)
+    alike: dict[Any, list[Part]] = defaultdict(list)
+    sizes: dict[Any, list[Part]] = defaultdict(list)
     for part in parts:
         fields = names.place_fields(part.place)
         named = tuple(fields[key] for key in ("L", "N", "Lx", "Ly") if key in fields)

@@ -61,10 +61,8 @@ def gathered(
         if None in keys:
             unused[name] = not _MADE_UP.match(name)
         elif name in tables[0]:
-            values = [table[str(key)] for table, key in zip(tables, keys, strict=True)]
-            pieces = (
-                np.asarray(each, object if isinstance(each, str) else None) for each in values
-            )
+            found = [table[str(key)] for table, key in zip(tables, keys, strict=True)]
+            pieces = (np.asarray(each, object if isinstance(each, str) else None) for each in found)
             columns[name] = np.concatenate(
                 list(map(np.broadcast_to, pieces, map(math.prod, grids)))
             )
@@ -221,7 +219,8 @@ def _sort_columns(
     rest: Columns, parameters: Columns, part_of: np.ndarray, notes: list[str]
 ) -> Columns:
     """Add the columns that were set to ``parameters``, and return those that were measured."""
-    observables, unused = {}, []
+    observables: Columns = {}
+    unused = []
     usual = {name for name in rest if name.casefold() in names.PARAMETERS}
     for name in sorted(
         rest, key=lambda name: (name not in usual, name.casefold() in _MAYBE_MEASURED)
