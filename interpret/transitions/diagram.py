@@ -75,6 +75,8 @@ class PhaseDiagram:
     def finding(self) -> str:
         """The phases, in one sentence."""
         *others, last = self.phases
+        if not others and (self.points["phase"] == "").any():
+            return f"Only one phase is clear ({last}). The uncertain points may lie in another."
         if not others:
             return f"No boundary was found: every point looks like one phase ({last})."
         return f"There are {len(self.phases)} candidate phases: {', '.join(others)} and {last}."
@@ -84,7 +86,7 @@ class PhaseDiagram:
         """What one size cannot show."""
         if len(self.phases) == 1:
             return (
-                "A transition would be missed if it has no order parameter that we list, or jump."
+                "A transition with no jump, and no order parameter that we list, would be missed."
             )
         return (
             "One size gives candidates, not phases: a crossover can look the same. To test a "
@@ -145,12 +147,14 @@ def phase_diagram(
     """
     dataset, _, notes = drawn_shots(in_one_basis(dataset, basis))
     notes = [*cautions(dataset), *notes]
-    axes, variable = _axes(dataset, along, by, notes), model_input(dataset)
+    axes = _axes(dataset, along, by, notes)
+    places = np.column_stack([parameter_values(dataset, name) for name in axes]).astype(float)
+    if not (finite := np.isfinite(places).all(axis=1)).all():
+        notes.append(f"{np.sum(~finite):,} samples with no finite {' or '.join(axes)} were left out.")
+        dataset, places = dataset.isel(sample=np.flatnonzero(finite)), places[finite]
+    variable = model_input(dataset)
     require_finite(variable.data, variable.name)
     kind, rng = input_kind(dataset[[variable.name]]), np.random.default_rng(seed)
-    places = np.column_stack([parameter_values(dataset, name) for name in axes]).astype(float)
-    if not np.isfinite(places).all():
-        raise ValueError(f"Every sample needs a finite value of {' and '.join(axes)}.")
     points, point, count = np.unique(places, axis=0, return_inverse=True, return_counts=True)
     cell = _cells(kind, points, count, notes)
     sample_cell = cell[point]
@@ -272,7 +276,8 @@ def _regions(
     ]
     # A region with hardly any sure point is a sliver along a boundary, or noise.
     sure = np.bincount(region, ~doubtful)
-    kept = np.flatnonzero((sure > max(1, len(region) // 100)) | (sure == sure.max()))
+    enough = (sure > len(region) // 100) & (sure + np.bincount(region) >= 4)
+    kept = np.flatnonzero(enough | (sure == sure.max()))
     stray = ~np.isin(region, kept)
     distances = np.linalg.norm(graph.places[stray, None] - graph.places[~stray], axis=2)
     region[stray] = region[~stray][distances.argmin(axis=1)]
@@ -285,7 +290,7 @@ def _regions(
         ]
         for k in examples
     ]
-    return np.searchsorted(kept, region), rules, (doubtful | stray) & (len(kept) > 1)
+    return np.searchsorted(kept, region), rules, stray | (doubtful & (len(kept) > 1))
 
 
 def _numbered(sides: list[np.ndarray], count: int) -> np.ndarray:

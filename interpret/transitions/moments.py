@@ -79,7 +79,8 @@ class Moments:
         low = max(curve.x.min(initial=np.inf) for curve in self.curves)
         high = min(curve.x.max(initial=-np.inf) for curve in self.curves)
         x = self.curves[-1].x
-        self.x = x[(x >= low - 1e-9 * abs(low)) & (x <= high + 1e-9 * abs(high))]
+        slack = 1e-9 * np.abs(x).max(initial=0)
+        self.x = x[(x >= low - slack) & (x <= high + slack)]
 
     @cached_property
     def dimensions(self) -> int:

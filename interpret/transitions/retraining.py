@@ -100,6 +100,7 @@ def window_control(
     """
     samples, train = prepared.samples, prepared.train
     values = samples.dataset[along].to_numpy()
+    train = train[np.isfinite(values[train])]
     sides = [train[samples.label[train] == label] for label in (0, 1)]
     levels = [np.unique(values[side]) for side in sides]
     if min(map(len, levels)) < 2 or not np.any(samples.label[rows] < 0):

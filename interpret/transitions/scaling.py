@@ -121,9 +121,16 @@ class _Evidence:
         self.sign = 1 if self.order[0, 0] >= self.order[0, -1] else -1
         self.ordered = (bound(self.drift, _CLEAR) < -0.25) & (self.drift[0] < -0.6)
         self.ordered &= self.decay[0] < d / 8
+        # Deep in a phase the ratio rests on rare events, and only several points together show it.
+        steady = (abs(self.decay[0]) < 0.02) & np.isfinite(self.drift).all(axis=0)
+        if steady.any() and bound(self.pooled_drift(steady), _CLEAR) < -0.6:
+            self.ordered |= steady & (self.drift[0] < -0.6)
         self.spreading = (bound(self.drift, -_CLEAR) > 0) & (bound(self.decay, -1) > 0)
         self.vanishing = bound(self.decay, -2) > 0.3 * d
         self.disordered = self.spreading | self.vanishing
+
+    def pooled_drift(self, among: np.ndarray) -> np.ndarray:
+        return np.average(self.drift[:, among], 1, error_of(self.drift[:, among]) ** -2)
 
     def verdict(self) -> Scaling:
         if not self.disordered.any():
@@ -182,6 +189,8 @@ class _Evidence:
     def never_ordered(self) -> Scaling:
         reason = f"At no {self.along} does the ratio clearly fall as the size grows."
         looks_ordered = self.spreading & (self.moments.curves[0].at("order", self.x)[0] > 0.93)
+        if not looks_ordered.any() and self.order[0].max() > 0.97:
+            return self.undecided(reason, "Add points where the order sets in, and more samples.")
         if not looks_ordered.any():
             return self.undecided(
                 reason, f"Add points {self.beyond(-1)}, or else larger sizes and more samples."
@@ -233,7 +242,7 @@ class _Evidence:
         stretch &= np.isfinite(self.drift).all(axis=0)
         if self.moments.dimensions > 2 or stretch.sum() < 2:
             return None
-        drift = np.average(self.drift[:, stretch], 1, error_of(self.drift[:, stretch]) ** -2)
+        drift = self.pooled_drift(stretch)
         if bound(drift, 2) > 0.08 or drift[0] < -0.4:
             return None
         collapses = self.collapses()

@@ -209,7 +209,9 @@ def _separating(
         np.asarray(inputs[np.sort(rng.permutation(np.flatnonzero(names == name))[:_TRIAL_SAMPLES])])
         for name in sorted(set(names) - {""})
     ]
-    dictionary, orders = candidate_orders(input_kind(dataset), sides)
+    kind = input_kind(dataset)
+    dictionary, orders = candidate_orders(kind, sides)
+    noise = {order.term.name: order.noise for order in orders}
     columns = {order.term.name: order.column for order in orders if order.can_be_scaled}
     if favourite is not None and favourite not in columns:
         columns[favourite] = dictionary.column(favourite)
@@ -221,7 +223,8 @@ def _separating(
         pair = np.isin(label, [means.idxmin(), means.idxmax()])
         ordered = label[pair] == means.idxmax()
         right = pd.Series(above_threshold(size[pair], ordered, size[pair]) == ordered)
-        if right.groupby(ordered).mean().mean() > _SEPARATES:
+        large = kind.lattice and kind.lattice.sites * means.max() ** 2 > 2 * noise.get(name, 1)
+        if large and right.groupby(ordered).mean().mean() > _SEPARATES:
             rises[name] = means.max() - means.min()
     # Whatever freezes out in the ordered phase separates the phases too, but hardly changes.
     good = [name for name, rise in rises.items() if rise >= 0.5 * max(rises.values())]

@@ -69,6 +69,11 @@ class Order:
     named: bool = True
 
     @property
+    def noise(self) -> float:
+        """The most that independent sites give for N times the term."""
+        return self.known.least / 3 if self.known.evidence == "amplitude" else 1.0
+
+    @property
     def can_be_scaled(self) -> bool:
         """Whether its square root is like |m|, and so means the same at every size."""
         return self.term.is_order
