@@ -150,7 +150,9 @@ def phase_diagram(
     axes = _axes(dataset, along, by, notes)
     places = np.column_stack([parameter_values(dataset, name) for name in axes]).astype(float)
     if not (finite := np.isfinite(places).all(axis=1)).all():
-        notes.append(f"{np.sum(~finite):,} samples with no finite {' or '.join(axes)} were left out.")
+        notes.append(
+            f"{np.sum(~finite):,} samples with no finite {' or '.join(axes)} were left out."
+        )
         dataset, places = dataset.isel(sample=np.flatnonzero(finite)), places[finite]
     variable = model_input(dataset)
     require_finite(variable.data, variable.name)

@@ -117,7 +117,7 @@ class Moments:
         """The order parameter, the ratio and the susceptibility of each size, with errors."""
 
         def of(curve: Curve) -> xr.Dataset:
-            columns = {}
+            columns: dict[str, np.ndarray] = {}
             for name, replicas in {
                 "order": curve.order,
                 "ratio": np.exp(curve.log_ratio),

@@ -31,9 +31,10 @@ class Refits:
         fewest = min(len(set(group[label == each])) for each in set(label))
         if not prepared.trained_here or fewest < 2:
             return
+        strata = samples.chains.stratum[train]
         count = _NETWORK_REFITS if is_cnn(prepared.template) else _REFITS
         splits = [
-            split_groups(label, rng.permutation(group.max() + 1)[group], rng, 0.5)
+            split_groups(label, rng.permutation(group.max() + 1)[group], rng, 0.5, strata)
             for _ in range(count - 1)
         ]
         halves = [train[half] for half in (*splits[0], *(each[0] for each in splits[1:]))]
@@ -80,7 +81,12 @@ class Refits:
             votes = [copy.votes(rows[near]) == phase for copy in self.copies]
             excess = np.array([np.bincount(point, each) / count - 0.5 for each in votes])
             sign = np.sign(excess.mean(axis=0) @ (x - x.mean()))
-            places[key] = zeros_of(x, sign * excess, count).tolist()
+            zeros = zeros_of(x, sign * excess, count)
+            # Copies that saw a share f of the samples scatter with the variance (1 - f) / f.
+            share = np.array([len(copy.train) / len(self.prepared.train) for copy in self.copies])
+            places[key] = (
+                own.value + (zeros - zeros.mean()) * np.sqrt(share / (1 - share))
+            ).tolist()
         return places
 
 

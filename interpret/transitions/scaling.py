@@ -230,7 +230,7 @@ class _Evidence:
         for form in FORMS:
             try:
                 found[form] = collapse_replicas(
-                    x[known], sizes[known], both[..., known], fit_power=True, form=form
+                    x[known], sizes[known], list(both[..., known]), fit_power=True, form=form
                 )
             except UnresolvedError:
                 continue  # the verdict then says that the points are too far apart

@@ -91,7 +91,8 @@ def scan_sizes(
     order parameter that best separates the phases is used, and the ``notes`` say so.
     """
     datasets = _by_size([in_one_basis(dataset, basis) for dataset in _listed(datasets)])
-    scans, notes, middle = [], [], len(datasets) // 2
+    scans, middle = [], len(datasets) // 2
+    notes: list[str] = []
     for index, dataset in enumerate(datasets):
         prepared, found = prepared_scan(dataset, model, phase, along, by, controls, seed)
         if index == 0:

@@ -54,7 +54,8 @@ def example(
         The number of cells along each side: by default 12, and 64 for the chain.
     samples, chains, thinning
         The snapshots at each temperature, the independent chains that share them, which are the
-        groups, and the Monte Carlo steps from one snapshot to the next.
+        groups, and the Monte Carlo steps from one snapshot to the next. Near a first-order
+        transition a chain is slow, and needs a ``thinning`` of ten or more.
     labelled
         With False no sample has a phase.
     parameters
@@ -171,7 +172,10 @@ def _snapshots(
     # A cold chain never leaves its stripes' direction or its sublattice, so move it by symmetry.
     for choices in orders:
         spins = np.take_along_axis(spins, rng.choice(choices, samples), axis=1)
-    values = {"ising": np.int8([1, -1]), "angle": angles.astype(np.float32)}
+    values: dict[str, np.ndarray] = {
+        "ising": np.array([1, -1], np.int8),
+        "angle": angles.astype(np.float32),
+    }
     return values.get(system.site_type, np.arange(states).astype(np.int8))[spins].reshape(
         samples, *lattice.shape
     )

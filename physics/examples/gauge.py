@@ -16,7 +16,7 @@ def sample_links(
         flipped = rng.logistic(size=(odd.sum(), size, size)) > 2 / temperature
         plaquettes[odd] = np.where(flipped, -1, 1)
         odd = plaquettes.prod(axis=(1, 2)) < 0
-    along_x, along_y = rng.choice(np.int8([-1, 1]), (2, samples, size, size))
+    along_x, along_y = rng.choice(np.array([-1, 1], np.int8), (2, samples, size, size))
     # The plaquettes of one column multiply to the two loops round the torus on either side of it.
     loops = along_y.prod(axis=1)
     columns = plaquettes.prod(axis=1)

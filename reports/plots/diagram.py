@@ -29,7 +29,13 @@ def plot_diagram(diagram: PhaseDiagram, ax: Axes | None = None) -> Axes:
         if (own := points["phase"].to_numpy() == name).any():
             label = literal(name or "uncertain")
             ax.scatter(
-                x[own], y[own], size, colour, marker, linewidths=0.7 * (not name), label=label
+                x[own],
+                y[own],
+                size,
+                colour,
+                marker=marker,
+                linewidths=0.7 * (not name),
+                label=label,
             )
     ax.legend(
         loc="lower center",

@@ -23,8 +23,8 @@ def plot_scaling(scaling: Scaling, quantity: str = "ratio", ax: Axes | None = No
     ax = axes_or_new(ax)
     for marker, size in zip(cycle(MARKERS), scaling.curves["size"].to_numpy()):
         own = scaling.curves.sel(size=size).dropna(scaling.along, subset=[quantity])
-        columns = (own[name] for name in (scaling.along, quantity, f"{quantity}_error"))
-        ax.errorbar(*columns, marker=marker, label=f"L = {size}")
+        error = own[f"{quantity}_error"]
+        ax.errorbar(own[scaling.along], own[quantity], error, marker=marker, label=f"L = {size}")
     if point := scaling.critical_point:
         ax.axvspan(point.low, point.high, color="0.88", linewidth=0, zorder=0)
         ax.axvline(point.value, **GUIDE)
@@ -44,7 +44,9 @@ def plot_collapse(found: Collapse, ax: Axes | None = None, along: str = "x") -> 
         for used in (True, False):
             own = points.isel(point=shown & (points["size"] == size) & (points["used"] == used))
             ax.errorbar(
-                *(own[f"scaled_{name}"] for name in ("parameter", "value", "error")),
+                own["scaled_parameter"],
+                own["scaled_value"],
+                own["scaled_error"],
                 marker=marker,
                 linestyle="",
                 color=f"C{index}",
