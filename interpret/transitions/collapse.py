@@ -52,7 +52,13 @@ class Collapse:
     def __repr__(self) -> str:
         named = {"critical point": self.critical_point, "ν": self.nu, "power": self.power}
         listed = ", ".join(f"{name} {value!r}" for name, value in named.items() if value)
-        return f"Collapse with the {self.form} form: {listed}; quality {self.quality:.2g}"
+        return f"Collapse with the {self.form} form: {listed}; quality {self.how_good}"
+
+    @property
+    def how_good(self) -> str:
+        """The quality, and on how many points. Any curves collapse over a short enough range."""
+        used = self.points["used"]
+        return f"{self.quality:.2g} on {int(used.sum())} of {used.size} points"
 
 
 class _Fit(NamedTuple):

@@ -384,5 +384,5 @@ class _Evidence:
 
 
 def _qualities(collapses: dict[str, Collapse]) -> str:
-    listed = " and ".join(f"{each.quality:.2g} ({form})" for form, each in collapses.items())
+    listed = " and ".join(f"{each.how_good} ({form})" for form, each in collapses.items())
     return f"The curves collapse with the quality {listed}, where 1 is within the errors."

@@ -106,7 +106,8 @@ def test_a_collapse_recovers_planted_exponents_within_its_intervals():
         widths.append(found.nu.high - found.nu.low)
     assert np.mean(hits) > 0.85
     assert np.median(widths) < 0.2
-    assert collapse(x, size, noisy, 0.02 * exact, power=0.5).quality > 10
+    wrong = collapse(x, size, noisy, 0.02 * exact, power=0.5)
+    assert wrong.points.used.mean() < 0.5 < found.points.used.mean()
 
 
 def test_mistakes_are_named(ising):
