@@ -6,6 +6,7 @@ leave or give way to simpler ones whenever that costs little.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -228,6 +229,19 @@ class Search:
             fit, before = min(fit, *trials, key=lambda each: each.loss), fit.loss
             if fit.loss > 0.99 * before:
                 break
+        return fit
+
+    def rounded(self, fit: Fit, leading: int) -> Fit:
+        """The fit with simple fractions as its raw coefficients, if that loses nothing."""
+        scale = self.table.scale[list(fit.columns)]
+        ratios = fit.coefficients / scale / abs(fit.coefficients[leading] / scale[leading])
+        for largest in (1, 2, 3, 4, 6, 8, 10):
+            simple = np.array(
+                [float(Fraction(ratio).limit_denominator(largest)) for ratio in ratios]
+            )
+            new = self._scored(fit.columns, self.table.take(fit.columns), simple * scale)
+            if simple.all() and new.loss <= fit.loss + 1e-12:
+                return new
         return fit
 
     def leeway(self, fit: Fit, direction: np.ndarray) -> float:

@@ -33,7 +33,8 @@ def write_report(
             first=first,
             summary=summary,
             parts=parts,
-            command=command,
+            typed=command,
+            command=None,  # it is shown with the data, in a fold
             overview=overview,
             details=details,
         )

@@ -1,16 +1,26 @@
-"""Periodic two-dimensional lattices, as tables of bonds. Site (x, y) has the index y L + x."""
+"""What the Monte Carlo needs of a periodic :class:`Lattice`. Site (x, y) has the index y L + x."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from phaselens.physics.lattice import NAMED, Lattice
 
-class Lattice(NamedTuple):
-    """A Bravais lattice. Directions are in units of the primitive vectors a1 and a2."""
 
-    directions: tuple[tuple[int, int], ...]  # the bonds that leave each site
-    cosine: float  # of the angle between a1 and a2
-    sublattices: int  # of the solid, whose sublattice is (x - y) mod this
+@dataclass(frozen=True)
+class HoppingLattice:
+    """A named Bravais lattice, whose solid has so many ``sublattices``: (x - y) mod that number."""
+
+    name: str
+    sublattices: int
+
+    @cached_property
+    def directions(self) -> tuple[tuple[int, ...], ...]:
+        """The bonds that leave each site, along a1 and a2. Stored chains depend on their order."""
+        steps = (np.array(end[:2]) for _, end in Lattice.named(self.name, 3).shells[0])
+        upward = (tuple((step if step[1] >= 0 else -step).tolist()) for step in steps)
+        return tuple(sorted(upward, key=lambda step: (step[1], -step[0])))
 
     @property
     def coordination(self) -> int:
@@ -19,13 +29,12 @@ class Lattice(NamedTuple):
     @property
     def second_axis(self) -> complex:
         """a2 as x + iy, where a1 is 1."""
-        return complex(self.cosine, (1 - self.cosine**2) ** 0.5)
+        return complex(*NAMED[self.name].vectors[1])
 
     def bonds(self, size: int) -> np.ndarray:
         """The two sites of each bond. Bond b points along ``directions[b // size**2]``."""
-        y, x = np.divmod(np.arange(size**2), size)
-        ends = [(y + dy) % size * size + (x + dx) % size for dx, dy in self.directions]
-        return np.column_stack([np.tile(y * size + x, len(ends)), np.concatenate(ends)])
+        pairs = [((0, 0, 0), (*step, 0)) for step in self.directions]
+        return Lattice.named(self.name, size).placements(pairs)
 
     def sublattice(self, size: int) -> np.ndarray:
         """Each site's sublattice, in an array of shape (y, x)."""
@@ -38,10 +47,7 @@ class Lattice(NamedTuple):
     def squared_length(self, winding: np.ndarray) -> np.ndarray:
         """The isotropic W² of winding numbers (W1, W2) along the last axis."""
         first, second = winding[..., 0], winding[..., 1]
-        return first**2 + 2 * self.cosine * first * second + second**2
+        return first**2 + 2 * self.second_axis.real * first * second + second**2
 
 
-LATTICES = {
-    "triangular": Lattice(((1, 0), (0, 1), (-1, 1)), 0.5, 3),
-    "square": Lattice(((1, 0), (0, 1)), 0.0, 2),
-}
+LATTICES = {"triangular": HoppingLattice("triangular", 3), "square": HoppingLattice("square", 2)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phaselens.physics.bosons.lattice import LATTICES, Lattice
+from phaselens.physics.bosons.lattice import LATTICES, HoppingLattice
 from phaselens.physics.checks import finite_number, whole_number
 
 MAX_OCCUPATION = 15  # four bits for each leg of a vertex
@@ -26,7 +26,7 @@ class BosonModel:
     lattice: str
 
     @property
-    def geometry(self) -> Lattice:
+    def geometry(self) -> HoppingLattice:
         return LATTICES[self.lattice]
 
     @property

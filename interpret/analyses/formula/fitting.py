@@ -80,6 +80,7 @@ def fit_formula(
     tied = _tied(search, fit, fit.columns[by_size(fit)[0]], groups)
     # Of terms that do equally well, the most familiar speaks for them all.
     fit = search.refined(tied.pop(min(tied, key=lambda column: probes.costs[column])))
+    fit = search.rounded(fit, by_size(fit)[0]) if fit.loss < _EXACT else fit
     order, raw = by_size(fit), probes.values[:, list(fit.columns)].astype(float)
     slopes = fit.coefficients / search.table.scale[list(fit.columns)]
     columns, unit = tuple(fit.columns[k] for k in order), abs(slopes[order[0]])
@@ -188,7 +189,7 @@ def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray)
         spread = np.linalg.pinv(design.T @ design)
         errors[free] = np.linalg.norm(pulls @ spread, axis=0)
         # With no scatter left, what limits a coefficient is the range that keeps the same order.
-        for row, k in enumerate(np.flatnonzero(free) if 1e-12 < fit.loss < _EXACT else ()):
+        for row, k in enumerate(np.flatnonzero(free) if fit.loss < _EXACT else ()):
             direction = np.insert(spread[row] / (spread[row, row] or 1), leading, 0)
             errors[k] = max(errors[k], search.leeway(fit, direction) / 2)
     return errors
