@@ -132,7 +132,7 @@ def make_dataset(
     axes = (
         parse_axes(samples)
         if samples
-        else axes_of([array], told | settings | shots, options, notes)
+        else axes_of([array], told | settings | shots, options, notes, in_memory=True)
     )
     grid, array = grid_and_shape(array.shape, axes)[0], samples_first(array, axes)
     if math.prod(array.shape[1:]) > MAX_FEATURES:
@@ -213,6 +213,7 @@ def axes_of(
     options: dict[str, Any],
     notes: list[str],
     size: int | None = None,
+    in_memory: bool = False,
 ) -> Axes:
     """The sample axes of like arrays. ``told`` holds the first one's labels and parameters."""
     first, basis = arrays[0], options.get("basis")
@@ -237,7 +238,9 @@ def axes_of(
     )
     kind = options.get("kind") or ("snapshots" if options.get("site_type") else None)
     known = next((values for values in told.values() if values.size > 1), None)
-    axes = sample_axes(arrays, known, sweep, lattice_sites(options.get("lattice")) or size, kind)
+    axes = sample_axes(
+        arrays, known, sweep, lattice_sites(options.get("lattice")) or size, kind, in_memory
+    )
     if axes != (0,) or known is None:
         notes.append(
             f"An array of shape {first.shape} was read as {in_samples(first.shape, axes)};"

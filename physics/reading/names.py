@@ -46,7 +46,7 @@ def ambiguity(what: str, choices: Iterable[tuple[str, object, str]]) -> ValueErr
 
 def find(name: object, names: Iterable[str]) -> str | None:
     """The name itself or, failing that, the only one that differs from it in letter case alone."""
-    wanted, known = str(name).strip(), list(names)
+    wanted, known = str(name).strip(), dict.fromkeys(names)
     alike = [each for each in known if each.casefold() == wanted.casefold()]
     return wanted if wanted in known else alike[0] if len(alike) == 1 else None
 

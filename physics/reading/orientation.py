@@ -75,14 +75,18 @@ def sample_axes(
     sweep: bool,
     size: int | None,
     kind: str | None,
+    in_memory: bool,
 ) -> Axes:
     """How one or more like arrays hold their samples.
 
     ``told`` is the labels, or a parameter, of the first array. ``sweep`` says that some parameter
     or group never repeats. ``size`` is the number of sites or basis states, where it is known.
+    An array ``in_memory`` with three axes or more has its samples first, unless a fact says not.
     """
     first, shapes = arrays[0], list(dict.fromkeys(array.shape for array in arrays))
     in_time, labelled = kind in ("world-lines", "frames"), told is not None and not sweep
+
+    colours = kinds.are_colours(kinds.probe(first, 50))
 
     def values(axes: Axes) -> int:
         return math.prod(grid_and_shape(first.shape, axes)[1])
@@ -95,13 +99,14 @@ def sample_axes(
         if any(len(axes) >= len(shape) for shape in shapes) or not (axes or len(arrays) > 1):
             return False
         grid = grid_and_shape(first.shape, axes)[0]
+        # A short axis holds components, and a one-hot axis holds colours.
+        if len(axes) > 1 and (
+            in_time or colours or min(grid) < 2 or min(grid[-1], values(axes)) <= 3
+        ):
+            return False
         return (
             len({grid_and_shape(shape, axes)[1] for shape in shapes}) == 1
-            and (
-                values(axes) > 1
-                if len(axes) < 2
-                else values(axes) > 3 and min(grid) > 1 and not in_time
-            )
+            and values(axes) > 1
             and (told is None or spread(told, grid) is not None)
         )
 
@@ -128,7 +133,12 @@ def sample_axes(
         possible = [axes for axes in possible if kinds.has_unit_norm(stacked(axes))] or possible
     if len(possible) == 1:
         return possible[0]
-    if totals is None and (usual := _customary(first, labelled, sweep, possible)) in possible:
+    usual = _customary(first, labelled, sweep, possible) if totals is None else None
+    if (in_time or in_memory) and first.ndim > 2 and _ROWS in possible:
+        doubt = (sweep and len(first) < first.shape[1]) or (totals is not None and first.ndim == 3)
+        if in_time or not (doubt or (usual == _COLUMNS and told is None)):
+            return _ROWS
+    if usual in possible:
         return tuple(usual or ())
     names = {axes: name for name, axes in _NAMED.items()}
     if first.ndim > 2 and (sweep or len(first) < first.shape[1]):  # the likeliest comes first

@@ -189,6 +189,15 @@ def assign_roles(
         if name not in parameters and name.casefold() not in skipped and _varies(values)
         if not name.startswith("Unnamed") and not _MADE_UP.match(name)
     }
+    plain = [
+        n
+        for n in columns.keys() - {*rest, *parameters, "", "name", "folder"}
+        if not _MADE_UP.match(n)
+    ]
+    notes.extend(
+        [f"Not used, being constants, counters or spare labels: {listed(sorted(plain))}."]
+        * bool(plain)
+    )
     observables = _sort_columns(rest, parameters, part_of, notes)
     if unnamed := [
         name for name in (*parameters, *observables) if name.isdecimal() and name in rest
@@ -238,7 +247,7 @@ def _sort_columns(
             )
             (observables if measured else parameters)[name] = values
         elif np.all(np.diff(values.astype(float)) == 1):
-            continue  # a counter
+            unused.append(name)  # a counter
         elif not (
             kinds.is_setting(values)
             or (0 < part_of[-1] < len(values) - 1 and _fixed_by(values, part_of))

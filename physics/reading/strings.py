@@ -15,7 +15,7 @@ from phaselens.physics.reading.names import option
 
 BIT_ORDERS = ("left", "qiskit")
 
-_REAL = r"(\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?"
+_REAL = r"(\d+([.,]\d*)?|[.,]\d+)([ed][-+]?\d+)?"
 _COMPLEX = rf"[-+−]?{_REAL}([-+]{_REAL})?[ij]"
 NUMBER = re.compile(rf"[-+−]?({_REAL}|nan|inf)|{_COMPLEX}|\({_COMPLEX}\)|true|false", re.IGNORECASE)
 

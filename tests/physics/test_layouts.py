@@ -376,6 +376,21 @@ def test_chains_at_a_fixed_filling_are_not_taken_for_world_lines():
     np.testing.assert_array_equal(dataset.group, np.arange(320) // 40)
 
 
+@pytest.mark.parametrize(
+    ("shape", "labels", "kind"),
+    [
+        ((16, 16, 16), 16, None),
+        ((6, 32, 8), 6, None),
+        ((6, 32, 8), 0, None),
+        ((20, 8, 4, 4), 0, "world-lines"),
+    ],
+)
+def test_an_array_in_memory_has_its_samples_first(shape, labels, kind):
+    values = np.random.default_rng(0).integers(2, size=shape)
+    dataset = make_dataset(values, np.arange(labels) % 2 if labels else None, kind=kind)
+    assert dataset.sizes["sample"] == shape[0]
+
+
 def test_samples_that_may_come_last_are_asked_about():
     with pytest.raises(ValueError, match="--samples columns +100 samples of 16"):
         make_dataset(RNG.choice([-1, 1], (16, 100)))
@@ -405,9 +420,12 @@ def test_complex_text(tmp_path):
 @pytest.mark.parametrize("axis", [1, -1])
 def test_one_hot_colours_and_links_are_snapshots(axis):
     colours = np.moveaxis(np.eye(4, dtype=int)[RNG.integers(4, size=(60, 6, 6))], -1, axis)
-    assert make_dataset(colours, LABELS).attrs["site_type"] == "potts"
+    for lattice in (None, "6x6"):
+        dataset = make_dataset(colours, LABELS, lattice=lattice)
+        assert (dataset.sizes["sample"], dataset.attrs["site_type"]) == (60, "potts")
     frozen = np.moveaxis(np.ones((60, 6, 6, 2)) * RNG.choice([-1, 1], (60, 1, 1, 1)), -1, axis)
     assert make_dataset(frozen, LABELS, site_type="link").configuration.shape == (60, 6, 6, 2)
+    assert make_dataset(frozen, LABELS, site_type="link", lattice="6x6").sizes["sample"] == 60
 
 
 @pytest.mark.parametrize(
