@@ -131,7 +131,12 @@ def accuracy(
 
 def rank_correlation(first: np.ndarray, second: np.ndarray, bootstrap: Bootstrap) -> Estimate:
     """Spearman's correlation, with an interval from resampling groups at fixed ranks."""
-    a, b, together = rankdata(first), rankdata(second), np.zeros(len(first))
+    return correlation(rankdata(first), rankdata(second), bootstrap)
+
+
+def correlation(a: np.ndarray, b: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    """Pearson's correlation, with an interval from resampling groups."""
+    together = np.zeros(len(a))
     spread_a, spread_b, spread_sum = (bootstrap.scatter(x, together) for x in (a, b, a + b))
     return interval(
         ratio((spread_sum - spread_a - spread_b) / 2, np.sqrt((spread_a * spread_b).clip(0)))

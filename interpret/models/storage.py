@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelBinarizer, StandardScaler
 
 from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
+from phaselens.interpret.models.cnn.snapshots import SnapshotCNN
 from phaselens.interpret.models.cnn.winding import WindingCNN
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
 from phaselens.interpret.models.lattice_terms import LatticeTerms, SiteEncoder
@@ -31,6 +32,7 @@ _KNOWN = (
     Pipeline,
     PowerSpectrum,
     SiteEncoder,
+    SnapshotCNN,
     StandardScaler,
     UniformScaler,
     WindingCNN,

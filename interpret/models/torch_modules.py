@@ -100,7 +100,8 @@ def with_random_weights(module: nn.Module, seed: int) -> nn.Module:
     """An untrained copy. Raises :class:`CannotRetrain` if there can be none."""
     trained = plain_module(module)
     try:
-        fresh = copied(trained).cpu()
+        with torch.no_grad():  # or a scripted module's copy would be tied to the original
+            fresh = copied(trained).cpu()
     except (RuntimeError, TypeError) as error:
         raise CannotRetrain(f"The network cannot be copied: {error}") from error
     if not any(True for _ in fresh.parameters()):
@@ -127,6 +128,21 @@ def convolutions(module: nn.Module) -> dict[str, nn.Module]:
         for name, part in module.named_modules()
         if isinstance(part, nn.Conv1d | nn.Conv2d | nn.Conv3d)
     }
+
+
+def activation_after(module: nn.Module, name: str) -> str | None:
+    """The name of the activation that directly follows a layer in a ``Sequential``, if one does."""
+    parent, _, own = name.rpartition(".")
+    if type(block := module.get_submodule(parent)) is not nn.Sequential:
+        return None
+    # By position, since ``named_children`` leaves out an activation that is used twice.
+    steps = list(block._modules.items())
+    after = steps[[key for key, _ in steps].index(own) + 1 :][:1]
+    uses = [part for _, part in module.named_modules(remove_duplicate=False)]
+    for key, step in after:
+        if type(step).__module__ == nn.ReLU.__module__ and uses.count(step) == 1:
+            return f"{parent}.{key}".lstrip(".")
+    return None
 
 
 def named_layer(module: nn.Module, name: str) -> nn.Module:

@@ -11,7 +11,13 @@ from scipy.stats import rankdata
 
 from phaselens.interpret.analyses.shapley.values import shap_values
 from phaselens.interpret.analyses.weights.form import choose_pair
-from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation
+from phaselens.interpret.estimates import (
+    Bootstrap,
+    Estimate,
+    correlation,
+    interval,
+    rank_correlation,
+)
 from phaselens.interpret.models.adapter import adapted
 
 _MIN_CORRELATION = 0.3
@@ -32,8 +38,9 @@ def hidden_channels(
 ) -> xr.Dataset:
     """Match each channel of each convolution to the observable that it follows best.
 
-    A channel's activity is the mean over sites of its positive part. On the held-out samples
-    ``X``, the result gives Spearman's correlation with each observable ``within`` the phases and
+    A channel's activity is its mean over the sites, after the activation that follows it in a
+    ``Sequential``, and otherwise that of its positive part. On the held-out samples ``X``,
+    the result gives Spearman's correlation with each observable ``within`` the phases and
     ``overall``; the ``best`` observable within them, or "" if none is surely above 0.3; the
     Shapley ``importance`` on ``explained`` of the samples; and the ``accuracy_lost`` when the
     channel is switched off, by fixing it at its mean over the background.
@@ -52,33 +59,42 @@ def hidden_channels(
     correct = (output.decision(np.asarray(X), *pair) > 0) == truth
     some = np.asarray(X)[:: -(-len(inputs) // explained)]
 
-    def ranks_within(values: np.ndarray) -> np.ndarray:
-        ranks = np.empty(len(values))
-        for among in (truth, ~truth):
-            ranks[among] = (rankdata(values[among]) - 0.5) / max(among.sum(), 1)
+    def ranks_within(values: np.ndarray, activity: np.ndarray) -> np.ndarray:
+        """Scaled by the activity's spread, so that a phase in which it rests cannot decide."""
+        ranks = np.zeros(len(values))
+        for among in filter(np.any, (truth, ~truth)):
+            centred = (rankdata(values[among]) - 0.5) / among.sum() - 0.5
+            ranks[among] = centred * activity[among].std()
         return ranks
 
     records = []
-    for name, layer in layers.items():
+    for name in layers:
+        activation = torch_modules.activation_after(output.network, name)
+        layer = torch_modules.named_layer(output.network, activation or name)
+        lowest = -np.inf if activation else 0
         shares = shap_values(
-            output, some, references, layer=name, positive=positive, negative=negative, seed=seed
+            output,
+            some,
+            references,
+            layer=activation or name,
+            positive=positive,
+            negative=negative,
+            seed=seed,
         )
         maps = torch_modules.layer_output(output.network, layer, inputs)
         resting = torch_modules.layer_output(output.network, layer, output.feed(references))
         for channel in range(maps.shape[1]):
             own = maps[:, channel].copy()
-            # The mean of the positive part, so that the next layer gets its usual average input.
-            maps[:, channel] = resting[:, channel].clip(min=0).mean()
+            # The next layer gets its usual average input.
+            maps[:, channel] = resting[:, channel].clip(min=lowest).mean()
             scores = output.scale(torch_modules.forward_from(output.network, layer, inputs, maps))
             maps[:, channel] = own
             lost = correct.astype(float) - ((scores[:, pair[1]] > scores[:, pair[0]]) == truth)
-            activity = own.clip(min=0).reshape(len(own), -1).mean(axis=1)
+            activity = own.clip(min=lowest).reshape(len(own), -1).mean(axis=1)
             columns = table.to_numpy().T
+            own_ranks = ranks_within(activity, activity)
             within = np.array(
-                [
-                    rank_correlation(ranks_within(activity), ranks_within(c), bootstrap)
-                    for c in columns
-                ]
+                [correlation(own_ranks, ranks_within(c, activity), bootstrap) for c in columns]
             )
             sure = np.nan_to_num(np.maximum(within[:, 1], -within[:, 2]))
             records.append(

@@ -10,8 +10,8 @@ import xarray as xr
 
 from phaselens.interpret.analyses.shapley.games import Game, play
 from phaselens.interpret.analyses.weights.form import QuadraticForm, choose_pair, quadratic_form
-from phaselens.interpret.models.adapter import Adapter, adapted
-from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegressor
+from phaselens.interpret.models.adapter import Adapter, adapted, is_cnn
+from phaselens.interpret.models.cnn.snapshots import SnapshotCNN
 from phaselens.interpret.models.svm.kernels import row_blocks
 from phaselens.physics.dataset import require_finite
 
@@ -41,8 +41,9 @@ def shap_values(
     X, background
         The samples to explain, and training samples from which an absent player takes its values.
     players
-        "channel" (the default for frames), "site", "feature" (the default otherwise), or a mapping
-        from names to an index or a mask into one sample. Anything left over is the player "rest".
+        "channel" (the default for frames), "site" (for a ``SnapshotCNN``), "feature" (otherwise),
+        or a mapping from names to an index or a mask into one sample. Anything left over is the
+        player "rest".
     layer
         The name of a network's layer. Its output channels are then the players.
     sum_pixels
@@ -81,6 +82,9 @@ def shap_values(
     model = output.model
     pair = choose_pair(output.classes, negative, positive)
     names, owner = _players(players, inputs.shape[1:])
+    if isinstance(model, SnapshotCNN) and players in (None, "site"):
+        sites = model.kind.lattice.sites
+        names, owner = list(range(sites)), np.arange(sites).repeat(len(owner) // sites)
     membership = scipy.sparse.csr_array(
         (np.ones(len(owner)), (np.arange(len(owner)), owner)), shape=(len(owner), len(names))
     )
@@ -186,7 +190,7 @@ def _games(
         return list(range(channels)), lambda absent: hidden_game(
             output.network, part, contrast, fed, output.feed(absent[None])[0]
         )
-    on_frames = isinstance(output.model, CNNClassifier | CNNRegressor)
+    on_frames = is_cnn(output.model) and not isinstance(output.model, SnapshotCNN)
     if on_frames and np.array_equal(owner, _players("channel", inputs.shape[1:])[1]):
         from phaselens.interpret.analyses.shapley.networks import first_layer_game
 
