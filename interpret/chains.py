@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,20 +12,25 @@ import xarray as xr
 
 from phaselens.interpret.memory import (
     MIN_TIMES,
-    Grid,
     Memory,
     have_own_patterns,
+    is_smooth,
     memory_of,
     probes,
     surely_differ,
 )
 from phaselens.physics.dataset import parameter_names
+from phaselens.physics.inputs.base import InputKind
+from phaselens.physics.inputs.views import is_sampled, on_cells
 
 _MIN_RUN = 8  # with fewer samples to each value, a parameter is continuous
 _FEW_CHAINS = 32  # in a phase; more are held out whole
 _ENOUGH_INDEPENDENT = 16
 _BLOCKS = 64  # in a phase, if the chains are long enough
 _GAP, _BLOCK = 2.5, 8  # in autocorrelation times
+# Groups that only say where samples were stored, and are cut however many they are.
+_CONTAINERS = ("file", "part of the file", "step along the first axis")
+_CLOCK = re.compile("time|steps?|sweeps?|iteration|draw|index", re.IGNORECASE)
 _REALIZATION = re.compile("reali[sz]|disorder|instance", re.IGNORECASE)
 
 
@@ -74,10 +80,12 @@ def find_chains(
     inputs: Any,
     label: np.ndarray,
     phases: list[str],
-    grid: Grid | None,
+    kind: InputKind,
     grouped_by: str,
+    shuffled: bool,
 ) -> Chains:
-    """Cut the chains that are alone at their parameters. With no ``grid``, order means nothing."""
+    """Cut the chains that are alone at their parameters, by how long they remember."""
+    grid = partial(on_cells, kind)
     grouped = "group" in dataset
     group = _numbered(dataset["group"].to_numpy()) if grouped else label + 1
     stratum = _strata(dataset, label)
@@ -87,34 +95,40 @@ def find_chains(
         _over(chain, chain, "size"),
     )
     # Rows that take turns between parameters may be one run through them, and are cut together.
-    takes_turns = np.count_nonzero(np.diff(chain)) > 2 * chain.max() and grid is not None
+    takes_turns = np.count_nonzero(np.diff(chain)) > 2 * chain.max() and not shuffled
     piece = _numbered(group, label) if takes_turns else chain
     pieces = _over(piece, label, "nunique")
 
-    in_time = not (grouped and _REALIZATION.search(grouped_by))
+    stored = grouped_by in _CONTAINERS or not grouped
+    divisible = stored or (is_sampled(kind) and not _REALIZATION.search(grouped_by))
     alone = _over(_over(group, stratum, "nunique"), group, "max") == 1
-    few = (_over(group, label, "nunique") <= _FEW_CHAINS) | (grouped_by == "file")
-    cut = alone & in_time & few & ((_over(length, piece, "max") >= _MIN_RUN) | (pieces == 1))
-    watched = (cut | (in_time & (pieces < _ENOUGH_INDEPENDENT))) & (length >= _MIN_RUN)
+    few = (_over(group, label, "nunique") <= _FEW_CHAINS) | stored
+    cut = alone & divisible & few & ((_over(length, piece, "max") >= _MIN_RUN) | (pieces == 1))
+    watched = (cut | (divisible & (pieces < _ENOUGH_INDEPENDENT))) & (length >= _MIN_RUN)
+    watched &= is_sampled(kind) and not shuffled
+    if watched.any():
+        watched &= ~_is_sweep(dataset, chain)
 
     time, total = np.full((2, len(label)), 0.5)
-    short, doubt, notes = np.zeros(len(label), bool), None, []
-    if grid is not None and watched.any():
+    short, doubt = np.zeros(len(label), bool), None
+    if watched.any():
         rows = np.flatnonzero(watched)
         values = probes(inputs, rows, label, grid)
         members = pd.Series(rows).groupby(chain[rows]).indices.values()
         runs = [_Run(rows[own], values[own], memory_of(values[own])) for own in members]
+        # A table of exact values along a sweep is smooth. On a lattice that could be dynamics.
+        runs = [run for run in runs if kind.lattice or not is_smooth(run.values)]
         for own, _, memory in runs:
             time[own], total[own] = memory.time.max(), memory.total.max()
             short[own] = memory.short.any()
         doubt = _doubt(runs, label, phases)
-        whole = _over(short, piece, "max")
-        rows = np.flatnonzero(cut & (label >= 0) & (length >= _MIN_RUN))
-        if np.any(pieces[rows] > 1):
-            patterned = have_own_patterns(inputs, rows, chain[rows], grid)
-            whole[rows] |= _over(patterned, label[rows], "mean") > 0.5
-        notes = _notes(chain, label >= 0, short, cut & whole & (pieces > 1) & ~short)
-        cut &= ~whole | (pieces == 1)
+    whole, rows = _over(short, piece, "max"), np.flatnonzero(cut & (label >= 0))
+    if np.any(pieces[rows] > 1):
+        patterned = have_own_patterns(inputs, rows, chain[rows], grid)
+        whole[rows] |= _over(patterned, label[rows], "mean") > 0.5
+    whole &= pieces > 1
+    notes = _notes(chain, label >= 0, short, cut & whole & ~_over(short, piece, "max"))
+    cut &= ~whole
 
     # Where the parameters are known, a drift is no change of parameter, and blocks must span it.
     known = stratum.max() >= len(np.unique(label))
@@ -145,6 +159,18 @@ def _strata(dataset: xr.Dataset, label: np.ndarray) -> np.ndarray:
             if np.median(np.bincount(finer)[finer[label >= 0]]) >= _MIN_RUN:
                 stratum = finer
     return stratum
+
+
+def _is_sweep(dataset: xr.Dataset, chain: np.ndarray) -> np.ndarray:
+    """Whether a row's chain steps through a parameter, which then explains any slow change."""
+    sweeps = np.zeros(len(chain), bool)
+    for name in parameter_names(dataset):
+        if not _CLOCK.fullmatch(name):
+            ranks = pd.Series(dataset[name].to_numpy()).groupby(chain).rank()
+            steps = ranks.groupby(chain).diff().abs().groupby(chain).transform("mean")
+            varies = _over(ranks.to_numpy(), chain, "nunique") >= _MIN_RUN / 2
+            sweeps |= varies & (steps < ranks.groupby(chain).transform("std") / 2).to_numpy()
+    return sweeps
 
 
 def _doubt(runs: list[_Run], label: np.ndarray, phases: list[str]) -> str | None:

@@ -76,6 +76,12 @@ def _settling_lag(ranks: np.ndarray) -> np.ndarray:
     return np.where(level.any(axis=0), lags[level.argmax(axis=0)], np.inf)
 
 
+def is_smooth(series: np.ndarray) -> bool:
+    """Whether each step goes on as the last one did, which a Markov chain's steps do not."""
+    steps = np.diff(series[:, -_CHOSEN:], axis=0)
+    return bool(np.median(np.abs(np.diff(steps, axis=0))) < 0.3 * np.median(np.abs(steps)))
+
+
 def surely_differ(*sets: tuple[np.ndarray, np.ndarray]) -> bool:
     """Whether two sets of probes differ. Each comes with its numbers of independent samples."""
     sides, counts = zip(*sets, strict=True)

@@ -11,13 +11,13 @@ import xarray as xr
 from phaselens.interpret.chains import Chains, find_chains
 from phaselens.interpret.copies import first_copies
 from phaselens.interpret.estimates import Estimate
-from phaselens.interpret.proportions import share_interval
+from phaselens.interpret.proportions import Unlike, share_interval
 from phaselens.interpret.shots import drawn_shots
 from phaselens.physics.checks import require_memory
 from phaselens.physics.dataset import model_input, phase_names, require_finite
 from phaselens.physics.inputs import input_kind
 from phaselens.physics.inputs.base import InputKind
-from phaselens.physics.inputs.views import on_cells, spectrum
+from phaselens.physics.inputs.views import spectrum
 
 MAX_PHASES = 10
 MIN_PER_PHASE = 12
@@ -58,10 +58,6 @@ class Samples:
     notes: tuple[str, ...] = ()  # what was done to the samples, for the report
 
     @property
-    def kind(self) -> str:
-        return str(self.variable.name)
-
-    @property
     def inputs(self) -> Any:
         """The model's input, which may be a lazy array."""
         return (self.dataset["amplitude"] if self.amplitudes else self.variable).data
@@ -99,7 +95,24 @@ class Samples:
         share = np.clip(_ENOUGH_TO_TEST / len(rows), 0.25, 0.5)
         strata = self.chains.stratum[self.original[rows]]
         train, test = split_groups(self.label[rows], self.group[rows], rng, share, strata)
-        return self.chains.apart(rows[train], rows[test]), rows[test]
+        apart = self.chains.apart(rows[train], rows[test])
+        # Only a chain that is too short anyway would lose most of its phase's training rows.
+        left, before = (
+            np.bincount(self.label[r], minlength=MAX_PHASES) for r in (apart, rows[train])
+        )
+        starved = (left < before / 3)[self.label[rows[train]]]
+        return np.union1d(apart, rows[train][starved]), rows[test]
+
+    def notes_on_test(self, test: np.ndarray) -> list[str]:
+        """Say so if the test rows cannot show how much the groups differ."""
+        whole = test[~self.chains.cut[test]]
+        groups = pd.Series(self.group[test]).groupby(self.label[test]).nunique()
+        if not np.any(groups[self.label[whole]] == 1):
+            return []
+        return [
+            "A phase is tested on a single group, so the intervals may leave out differences"
+            " between groups. Eight or more in each phase would show them."
+        ]
 
     def unseen(self, seen: np.ndarray) -> np.ndarray:
         """The labelled rows that are neither among the ``seen`` ones nor copies of them."""
@@ -112,6 +125,7 @@ class Samples:
         margins: np.ndarray | None = None,
         level: float = 0.025,
         balanced: bool = False,
+        unlike: Unlike | None = None,
     ) -> Estimate:
         """The share of these rows that are ``correct``, with ``level`` in each tail.
 
@@ -127,6 +141,7 @@ class Samples:
                 balanced=balanced,
                 level=level,
                 margins=margins,
+                unlike=unlike,
                 independent=float(np.sum(1 / (2 * self.chains.time[rows] * copies))),
             )
         )
@@ -211,8 +226,7 @@ def checked_samples(dataset: xr.Dataset) -> Samples:
         "grouped_by", _GROUPS_OF_MODELS.get(dataset.attrs.get("model", ""), "group")
     )
     # Counted shots have no order in time, and their repeats are declared.
-    grid = None if counted else partial(on_cells, kind)
-    chains = find_chains(dataset, variable.data, label, order, grid, grouped_by)
+    chains = find_chains(dataset, variable.data, label, order, kind, grouped_by, counted)
     original = np.arange(len(label))
     if not counted:
         original = first_copies(variable.data, label, partial(spectrum, kind))

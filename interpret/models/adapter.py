@@ -206,6 +206,9 @@ class Adapter:
                 continue
             may_be_probabilities = method == "predict_proba" or raw.shape[1] > 1
             scale = (may_be_probabilities and probabilities(raw)) or Scores("decision value")
+            if isinstance(scale, Scores) and raw.shape[1] == 2:
+                # ONNX keeps libsvm's sign, which favours the first class.
+                scale = Scores(scale.unit, int(best_threshold(raw @ [-1, 1], votes == 1)[1]))
             scores, threshold = scale(raw), 0.0
             if len(self.classes) == 2 and np.any(scores.argmax(axis=1) != votes):
                 threshold = _threshold(scores[:, 1] - scores[:, 0], votes == 1)

@@ -17,10 +17,12 @@ from phaselens.interpret.models import defaults, training
 from phaselens.interpret.models.adapter import Adapter, is_cnn, takes_table
 from phaselens.interpret.models.feeding import table_feeds
 from phaselens.interpret.models.recipes import Recipe, balanced, frozen_parts
+from phaselens.interpret.proportions import how_unlike
 from phaselens.interpret.split import Samples
 from phaselens.physics.dataset import batches, phase_names
 
 _MATCHED_SAMPLES = 2000
+_FEW_GROUPS = 16
 
 
 @dataclass
@@ -59,22 +61,29 @@ class PreparedModel:
         With ``balanced``, every phase counts the same. With ``pair``, only those two phases are
         tested, by the sign of their decision value.
         """
-        rows, label = self.test, self.samples.label
+        samples, unlike = self.samples, None
+        phases = pair or tuple(range(len(self.column)))
+        rows = self.test[np.isin(samples.label[self.test], phases)]
+        margins = self._margins(rows, pair)
+        two_of_more = pair is not None and len(self.output.classes) > 2
+        right = margins > 0 if two_of_more else self.votes(rows) == samples.label[rows]
+        if len(set(samples.group[rows])) < _FEW_GROUPS and not samples.chains.cut[rows].all():
+            # A model does better on the groups that it saw, so those are compared among themselves.
+            others = self.train if self.surely_unseen else samples.labelled
+            others = others[np.isin(samples.label[others], phases)]
+            others = samples.at_most(others, _MATCHED_SAMPLES, np.random.default_rng(0))
+            layout = samples.group[others], samples.chains.stratum[others]
+            unlike = how_unlike(self._margins(others, pair), *layout)
+        return samples.accuracy(right, rows, margins, level, balanced, unlike)
+
+    def _margins(self, rows: np.ndarray, pair: tuple[int, int] | None) -> np.ndarray:
+        """The score of each row's own phase over the other of the pair, or over the best other."""
+        label = self.samples.label[rows]
         if pair is not None:
-            rows = rows[np.isin(label[rows], pair)]
-            decision, positive = self.decision(pair, rows), label[rows] == pair[1]
-            margins = np.where(positive, decision, -decision)
-            right = (
-                self.votes(rows) == label[rows]
-                if len(self.column) == len(self.output.classes) == 2
-                else (decision > 0) == positive
-            )
-        else:
-            scores, own = self.output.scores(self.samples.inputs, rows), np.array(self.column)
-            is_own = np.arange(scores.shape[1]) == own[label[rows], None]
-            margins = scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
-            right = self.votes(rows) == label[rows]
-        return self.samples.accuracy(right, rows, margins, level, balanced)
+            return self.decision(pair, rows) * np.where(label == pair[1], 1, -1)
+        scores = self.output.scores(self.samples.inputs, rows)
+        is_own = np.arange(scores.shape[1]) == np.take(self.column, label)[:, None]
+        return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
 
     def sides(self, pair: tuple[int, int]) -> dict[str, str]:
         """The pair as the model names it."""
@@ -119,16 +128,32 @@ def prepare(
     max_training_samples: int | None,
     seed: int,
 ) -> PreparedModel:
-    """Train a model, or take a fitted one as it is. The split depends on the seed alone."""
-    rng = np.random.default_rng(seed)
-    train, test = samples.split(samples.labelled, rng)
+    """Train a model, or take a fitted one as it is. The split does not depend on the model.
+
+    ``trained_on`` names the groups that a fitted model saw, or that an unfitted one is to see.
+    """
     if isinstance(model, type):
         raise TypeError(f"model must be an instance, such as {model.__name__}(), and not a class.")
-    if model is not None and not isinstance(model, str) and _is_fitted(model):
-        return _given(samples, model, classes, trained_on, train, test)
+    rng = np.random.default_rng(seed)
+    train, test = samples.split(samples.labelled, rng)
+    fitted = model is not None and not isinstance(model, str) and _is_fitted(model)
+    seen = _rows_of_groups(samples, () if trained_on is None else trained_on)
+    # Groups that the dataset does not hold may just be misspelt.
+    vouched = len(seen) > 0 or (fitted and trained_on is not None and not np.size(trained_on))
+    if vouched:
+        test, known = samples.unseen(seen), np.intersect1d(samples.labelled, seen)
+        if len(set(samples.label[test])) < len(samples.phases):
+            raise ValueError("trained_on leaves no held-out samples of some phase.")
+        if len(set(samples.label[known])) == len(samples.phases):
+            train = known
+        elif not fitted:
+            raise ValueError("trained_on leaves no training samples of some phase.")
+    notes = [*samples.notes, *samples.notes_on_test(test)]
+    if fitted:
+        prepared = _given(samples, model, classes, vouched, train, test)
+        return replace(prepared, notes=notes + prepared.notes)
     used = samples.at_most(train, max_training_samples or samples.input.max_training_samples, rng)
     model = defaults.unfitted_model(model, samples, used, rng, seed)
-    notes = list(samples.notes)
     if tune:
         some = samples.at_most(used, 3000, rng)
         best = defaults.tune_svm(
@@ -164,21 +189,11 @@ def _given(
     samples: Samples,
     model: Any,
     classes: Sequence[object] | None,
-    trained_on: ArrayLike | None,
+    vouched: bool,
     train: np.ndarray,
     test: np.ndarray,
 ) -> PreparedModel:
-    if trained_on is not None:
-        seen = _rows_of_groups(samples, trained_on)
-        test = samples.unseen(seen)
-        train = np.intersect1d(samples.labelled, seen) if len(seen) else train
-        if len(set(samples.label[test])) < len(samples.phases):
-            raise ValueError("trained_on leaves no held-out samples of some phase.")
-        if len(set(samples.label[train])) < len(samples.phases):
-            train = samples.split(samples.labelled, np.random.default_rng(0))[0]
     samples, output, notes = _best_reading(samples, model, train)
-    # Groups that the dataset does not hold may just be misspelt.
-    vouched = trained_on is not None and (len(seen) > 0 or not np.size(trained_on))
     unseen = vouched or _has_other_support_vectors(output, samples)
     prepared = PreparedModel(samples, output, [], train, test, surely_unseen=unseen, notes=notes)
 
@@ -231,7 +246,7 @@ def _best_reading(
         for each in ([samples, samples.as_amplitudes()] if signed else [samples])
         for feed in feeds
     ]
-    best, notes = 0, list(samples.notes)
+    best, notes = 0, []
     if len(readings) > 1:
         right = np.array([_best_match(*reading, train)[1] for reading in readings])
         error = np.sqrt((2 * right * (1 - right) + 0.01) / min(len(train), _MATCHED_SAMPLES))

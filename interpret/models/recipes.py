@@ -33,11 +33,14 @@ class Recipe(BaseEstimator):
         self.balance = balance
 
     def fit(self, X: np.ndarray, names: np.ndarray, groups: np.ndarray) -> Self:
-        model = balanced(self.estimator) if self.balance else clone(self.estimator)
-        labels, arguments = np.array([self.labels[name] for name in names]), {}
-        steps = list(_deciding_steps(model))
+        model, arguments = clone(self.estimator), {}
+        labels, steps = (
+            np.array([self.labels[name] for name in names]),
+            list(_deciding_steps(model)),
+        )
         if self.balance and not _weights_classes(model):
             prefix, _, last = steps[-1]
+            # Not class_weight="balanced", which forests refuse for classes named "0" and "1".
             if has_fit_parameter(last, "sample_weight"):
                 arguments[prefix + "sample_weight"] = compute_sample_weight("balanced", labels)
             else:

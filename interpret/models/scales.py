@@ -14,15 +14,16 @@ class Scores:
     """Values that are scores already. A single one favours the second class."""
 
     unit: str
+    sign: int = 1
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        scores = _finite(raw)
+        scores = self.sign * _finite(raw)
         return scores if scores.shape[1] > 1 else np.hstack([np.zeros_like(scores), scores])
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """Logarithms, which go on as straight lines below ``floor`` and above 1 - ``headroom``."""
+    """Logarithms, which go on gently below ``floor``, above 1 - ``headroom``, and beyond."""
 
     floor: float
     headroom: float
@@ -32,7 +33,9 @@ class Probabilities:
         chances, floor = _finite(raw), np.array(self.floor)
         if chances.shape[1] == 1:
             chances, floor = np.hstack([1 - chances, chances]), np.array([self.headroom, floor])
-        return np.log(np.maximum(chances, floor)) + np.minimum(chances - floor, 0)
+        logarithms, least = np.log(chances.clip(1e-300)), np.log(floor)
+        gentle = np.maximum(logarithms, least) + np.minimum(logarithms - least, 0) / 500
+        return gentle + np.minimum(chances, 0)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def probabilities(raw: np.ndarray) -> Probabilities | None:
         return Probabilities(1e-3, 1e-3)  # a forest's 0 means "no tree", not infinite certainty
     headroom = float(np.finfo(np.result_type(raw, np.float32)).epsneg) / 2
     # A column that is computed as 1 - p has no digits below the headroom.
-    floor = headroom if both.min() == 0 and smallest >= headroom else min(smallest, 1e-16)
+    floor = headroom if values.min() == 0 and smallest >= headroom else min(smallest, 1e-16)
     return Probabilities(float(floor), headroom)
 
 

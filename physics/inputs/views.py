@@ -1,4 +1,4 @@
-"""Two plain views of samples of any kind, by which to tell whether they are independent."""
+"""Plain views of samples of any kind, by which to tell whether they are independent."""
 
 from typing import Any
 
@@ -37,3 +37,8 @@ def spectrum(kind: InputKind, samples: Any) -> np.ndarray:
     modes = scipy.fft.fftn(field - field.mean(axis=axes, keepdims=True), axes=axes)
     power = np.einsum("...k,...k", *[modes.view(float)] * 2)
     return np.sqrt(power.reshape(len(field), -1)).round(9)
+
+
+def is_sampled(kind: InputKind) -> bool:
+    """Whether such samples can come from a Markov chain. States are computed one by one."""
+    return not isinstance(kind, States)
