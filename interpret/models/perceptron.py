@@ -100,6 +100,7 @@ def mlp(hidden: int = 100, seed: int = 0, *, weight_scale: float | None = None) 
     network = Perceptron(
         (hidden,),
         weight_scale=weight_scale,
+        alpha=0.0,  # a penalty on large weights would spend the training on shrinking them
         tol=1e-3,
         n_iter_no_change=5,
         max_iter=1000,

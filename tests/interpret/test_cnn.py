@@ -166,3 +166,8 @@ def test_a_rare_class_counts_as_much_as_a_common_one():
     rare = np.arange(800) % 10 == 0
     network = small(max_epochs=2).fit(np.zeros((800, 2, 3, 3)), rare)
     assert network.predict_proba(np.zeros((1, 2, 3, 3)))[0, 1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_half_precision_frames_are_taken(network):
+    again = small().fit(FRAMES[TRAIN].astype(np.float16), LABELS[TRAIN])
+    np.testing.assert_array_equal(again.logits(FRAMES), network.logits(FRAMES))

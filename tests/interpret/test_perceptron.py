@@ -23,7 +23,9 @@ def states(energies, realizations, seed):
 
 def test_it_carries_over_to_unseen_energies_which_small_weights_do_not():
     seen, unseen = states([19 / 60, 59 / 60], 400, 0), states([31 / 60, 43 / 60], 100, 1)
-    assert mlp().fit(*seen).score(*unseen) > 0.97
+    model = mlp().fit(*seen)
+    assert model.score(*unseen) > 0.97
+    assert model[-1].n_iter_ < 200
     assert mlp(weight_scale=0.1).fit(*seen).score(*unseen) < 0.9
 
 

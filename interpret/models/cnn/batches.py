@@ -18,7 +18,8 @@ def checked_frames(X: Any) -> Any:
     if frames.ndim != 4:
         raise ValueError(f"Frames must have the shape (sample, channel, y, x), not {frames.shape}.")
     require_finite(frames, "frames")
-    return frames
+    # The compiled loops know no half precision.
+    return frames.astype(np.float32) if frames.dtype == np.float16 else frames
 
 
 @compiled()

@@ -30,10 +30,19 @@ def _curves(network: CNNClassifier, grid: xr.Dataset, phase: str) -> xr.Dataset:
     return curves[["probability", "error"]].assign(confused=confused_region(curves))
 
 
+def _split(run: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
+    """One chain at each training point, with its label, and all the other chains."""
+    names = np.full(run.sizes["sample"], "", object)
+    for phase, (t, mu) in BLOCKS.items():
+        names[run["t"].isin(t) & run["mu"].isin(mu) & (run["group"] % 2 == 1)] = phase
+    run = run.assign_coords(phase=("sample", names))
+    return run.isel(sample=names != ""), run.isel(sample=names == "")
+
+
 def _with_labels(data: Simulations) -> xr.Dataset:
     tables = {}
     for slices in SCALES[data.scale].hard_core_slices:
-        blocks, grid = (models.frames(data, name, slices) for name in ("blocks", "map"))
+        blocks, grid = _split(models.frames(data, "map", slices))
         train, own = blocks.isel(sample=blocks["phase"].isin(_KNOWN)), {}
         for architecture in models.ARCHITECTURES:
             networks = models.classifiers(data, train, architecture)
@@ -48,7 +57,7 @@ def _with_labels(data: Simulations) -> xr.Dataset:
         tables[slices] = stacked(own, "architecture")
     samples = (
         f"{models.setting(grid)}; {train.sizes['sample']:,} train,"
-        f" {SCALES[data.scale].map_samples} per point, {len(networks)} seeds"
+        f" up to {SCALES[data.scale].map_samples} per point, {len(networks)} seeds"
     )
     return (
         stacked(tables, "slices")
