@@ -101,7 +101,10 @@ def claim(contrast: "Contrast") -> Iterator[str]:
         yield f"It partly follows {leading}: {formula} accounts for {_shares(formula)}."
         yield _rest(contrast, formula)
     if status != "unexplained" and formula.ties:
-        yield f"That is a tie with {listed(t.words for t in formula.ties)}, which would do as well."
+        more = len(formula.ties) - 2
+        words = [term.words for term in formula.ties]
+        words = [*words[:2], f"{more} more terms"] if more > 1 else words
+        yield f"That is a tie with {listed(words)}, which would do as well."
     if status != "unexplained" and formula.inseparable:
         yield (
             f"On the real samples it is in a tie with"
@@ -111,7 +114,7 @@ def claim(contrast: "Contrast") -> Iterator[str]:
     if (found := contrast.symmetries) is not None:
         broken = found["symmetry"].to_numpy()[(found["broken"] & found["in_data"]).to_numpy()]
         if len(broken):
-            yield f"Unlike the data, it changes under {listed(broken, 'or')}."
+            yield f"Unlike the data, it changes under {', and under '.join(broken)}."
 
 
 def _rest(contrast: "Contrast", formula: Formula) -> str:

@@ -229,7 +229,7 @@ def describe(model: Any) -> str:
         return (
             "MLP"
             if isinstance(last, MLPClassifier)
-            else getattr(last, "__name__", type(last).__name__)
+            else getattr(last, "__name__", type(last).__name__).replace("<lambda>", "function")
         )
     if steps and isinstance(steps[-1], LatticeTerms):
         return "SVM on lattice averages"

@@ -154,7 +154,7 @@ class Frames(InputKind):
             moves["a translation"] = lambda s, rng: s[
                 ..., lattice.translation(1 + rng.integers(2, size=lattice.dimensions))
             ]
-        moves["a rotation or a reflection of the lattice"] = lambda s, rng: s[
+        moves["a rotation or reflection"] = lambda s, rng: s[
             ..., lattice.symmetries[rng.integers(1, len(lattice.symmetries))]
         ]
         return {name: self._valid(move) for name, move in moves.items()}

@@ -54,7 +54,7 @@ class SnapshotMoves:
                 values, lambda: lattice.translation(rng.integers(lattice.extent))
             )
         if len(lattice.symmetries) > 1:
-            moves["a rotation or a reflection of the lattice"] = lambda values, rng: _reordered(
+            moves["a rotation or reflection"] = lambda values, rng: _reordered(
                 values, lambda: lattice.symmetries[rng.integers(1, len(lattice.symmetries))]
             )
         if self.site_type.symmetry:
