@@ -17,7 +17,7 @@ from phaselens.interpret.estimates import Bootstrap, Estimate, interval
 from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.models.cnn.estimators import CNNClassifier
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
-from phaselens.interpret.models.lattice_terms import LatticeTerms, SiteEncoder
+from phaselens.interpret.models.lattice_terms import BestColumns, LatticeTerms, SiteEncoder
 from phaselens.interpret.models.perceptron import mlp
 from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.interpret.models.training import fit, held_out_accuracy, is_right
@@ -49,6 +49,10 @@ def _svm(name: str) -> DualSVM:
     return DualSVM(kernel="rbf" if name == "rbf" else "poly", degree=1 if name == "linear" else 2)
 
 
+def _sparse_svm() -> DualSVM:
+    return DualSVM(kernel="poly", degree=1, C=10.0)
+
+
 def _scaled_svm(name: str, samples: Samples) -> Any:
     return _encoded(make_pipeline(UniformScaler(), _svm(name).set_params(coef0=1.0)), samples)
 
@@ -68,9 +72,7 @@ def _snapshot_choices(samples: Samples, seed: int) -> list[Any]:
     kind = samples.input
     assert isinstance(kind, Snapshots)
     quadratic, products = (
-        make_pipeline(
-            LatticeTerms(kind.to_json(), products), DualSVM(kernel="poly", degree=1, C=10.0)
-        )
+        make_pipeline(LatticeTerms(kind.to_json(), products), _sparse_svm())
         for products in (False, True)
     )
     if not kind.site_type.rotates:
@@ -97,6 +99,7 @@ _DEFAULTS = {
         lambda name, _: make_pipeline(StandardScaler(), _svm(name).set_params(coef0=1.0)),
         None,
         lambda samples, seed: [
+            make_pipeline(BestColumns(), _sparse_svm()),
             named_model("linear", samples, seed),
             *_softer_and_harder(samples, seed),
         ],

@@ -1,4 +1,4 @@
-"""Transformers that turn snapshots into their site type's field, or into a few lattice averages."""
+"""Transformers that encode the sites, or that keep a few lattice averages or a few columns."""
 
 from functools import lru_cache
 from itertools import combinations
@@ -161,6 +161,27 @@ class LatticeTerms(TransformerMixin, BaseEstimator):
                 )
                 linear += slope * np.outer(term.pattern, gains)
         return times, linear.ravel(), float(slopes @ (at_zero - self.mean_)), kind.site_type.affine
+
+
+class BestColumns(TransformerMixin, BaseEstimator):
+    """The few columns of a table that tell the classes apart best, standardised."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        rows, labels = validate_data(self, X, y, dtype=float)
+        pairs = (np.isin(labels, pair) for pair in combinations(np.unique(labels), 2))
+        fits = (
+            _best_sum(rows[own], np.ones(rows.shape[1]), labels[own], _MAX_TERMS)[0]
+            for own in pairs
+        )
+        self.columns_ = np.unique(np.concatenate([fit.columns for fit in fits]))
+        table = Columns(rows[:, self.columns_], np.zeros(0))
+        self.mean_, self.scale_ = table.mean, table.scale
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=float, reset=False)
+        return (rows[:, self.columns_] - self.mean_) / self.scale_
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ from phaselens.interpret.models.cnn.estimators import CNNClassifier, CNNRegresso
 from phaselens.interpret.models.cnn.snapshots import SnapshotCNN
 from phaselens.interpret.models.cnn.winding import WindingCNN
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
-from phaselens.interpret.models.lattice_terms import LatticeTerms, SiteEncoder
+from phaselens.interpret.models.lattice_terms import BestColumns, LatticeTerms, SiteEncoder
 from phaselens.interpret.models.perceptron import Perceptron
 from phaselens.interpret.models.svm.classifier import DualSVM
 from phaselens.physics.dataset import FORMAT_VERSION, package_version, require_known_format
@@ -25,6 +25,7 @@ _KNOWN = (
     CNNRegressor,
     DualSVM,
     LabelBinarizer,
+    BestColumns,
     LatticeTerms,
     MLPClassifier,
     Monomials,
