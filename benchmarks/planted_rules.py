@@ -108,6 +108,7 @@ def plaquettes(s: Array) -> Array:
     return s[..., 0] * s[..., 1] * at(s[..., 1], 1, 0) * at(s[..., 0], 0, 1)
 
 
+COUPLINGS = np.random.default_rng(0).uniform(0.5, 1.5, (SIZE, SIZE))
 SIGMA = 2.0 * (np.arange(2**SPINS)[:, None] >> np.arange(SPINS)[::-1] & 1) - 1
 
 
@@ -203,7 +204,136 @@ FIRST = [
         "states", "sum of |correlations|", False, lambda p: np.abs(correlators(p)).sum(axis=(1, 2))
     ),
 ]
-SECOND: list[Rule] = []
+SECOND = [
+    Rule(
+        "ising",
+        "L-shaped product of four",
+        True,
+        lambda s: mean(s * at(s, 1, 0) * at(s, 2, 0) * at(s, 2, 1)),
+    ),
+    Rule("ising", "distance (5, 2)", True, lambda s: pair(s, 5, 2)),
+    Rule(
+        "ising",
+        "|m| less second neighbours",
+        True,
+        lambda s: np.abs(mean(s)) - 0.2 * (pair(s, 1, 1) + pair(s, 1, -1)),
+    ),
+    Rule("ising", "longest waves", True, lambda s: power(s)[:, 0, 1] + power(s)[:, 1, 0]),
+    Rule(
+        "ising",
+        "m² of a disc",
+        False,
+        lambda s: s[:, np.hypot(*(np.indices((SIZE, SIZE)) - 5.5)) < 5].mean(axis=1) ** 2,
+    ),
+    Rule("ising", "entropy of the spectrum", False, lambda s: mean(entr(power(s)))),
+    Rule("ising", "uniform rows", False, lambda s: mean(s.mean(axis=2) ** 4)),
+    Rule(
+        "ising",
+        "energy after a majority filter",
+        False,
+        lambda s: energy(np.sign(s + at(s, 1, 0) + at(s, 0, 1))),
+    ),
+    Rule("triangular", "S(K)", True, lambda s: power(s)[:, 4, 8]),
+    Rule(
+        "triangular",
+        "triangles",
+        True,
+        lambda s: mean(s * at(s, 1, 0) * (at(s, 0, 1) + at(s, 1, -1))),
+    ),
+    Rule(
+        "triangular",
+        "second neighbours and m",
+        True,
+        lambda s: pair(s, 1, 1) + pair(s, 2, -1) + pair(s, -1, 2) + mean(s),
+    ),
+    Rule(
+        "triangular",
+        "isolated down spins",
+        False,
+        lambda s: mean(
+            (s < 0) & (sum(at(s, *d) + at(s, -d[0], -d[1]) for d in ((1, 0), (0, 1), (-1, 1))) == 6)
+        ),
+    ),
+    Rule("triangular", "S(K) of one half", False, lambda s: power(s[:, :6])[:, 2, 8]),
+    Rule(
+        "honeycomb",
+        "second neighbours",
+        True,
+        lambda s: pair(s, 1, 0) + pair(s, 0, 1) + pair(s, -1, 1),
+    ),
+    Rule(
+        "honeycomb",
+        "|Néel order| less energy",
+        True,
+        lambda s: np.abs(neel(s)) - mean(sum(honeycomb_bonds(s))),
+    ),
+    Rule(
+        "honeycomb",
+        "Néel order of the weakest row",
+        False,
+        lambda s: np.abs((s[..., 0] - s[..., 1]).mean(axis=2)).min(axis=1),
+    ),
+    Rule(
+        "honeycomb",
+        "energy with random couplings",
+        False,
+        lambda s: mean(sum(honeycomb_bonds(s)) * COUPLINGS),
+    ),
+    Rule(
+        "field",
+        "gradient energy",
+        True,
+        lambda s: mean((s - at(s, 1, 0)) ** 2 + (s - at(s, 0, 1)) ** 2),
+    ),
+    Rule("field", "m² and the fourth power", True, lambda s: mean(s) ** 2 - 0.05 * mean(s**4)),
+    Rule("field", "energy of the signs", False, lambda s: energy(np.sign(s))),
+    Rule("field", "size of the median", False, lambda s: np.abs(np.median(s, axis=(1, 2)))),
+    Rule(
+        "potts", "equal at distance 4", True, lambda s: mean(equal(s, 4, 0)) + mean(equal(s, 0, 4))
+    ),
+    Rule("potts", "commonest colour", True, lambda s: shares(s).max(axis=1)),
+    Rule("potts", "three in a row", True, lambda s: mean(equal(s, 1, 0) & equal(s, 2, 0))),
+    Rule("potts", "rarest colour", False, lambda s: shares(s).min(axis=1)),
+    Rule(
+        "potts",
+        "uniform 3 x 3 blocks",
+        False,
+        lambda s: mean(np.all([equal(s, *d) for d in np.ndindex(3, 3)], axis=0)),
+    ),
+    Rule("potts", "entropy of the colours", False, lambda s: entr(shares(s)).sum(axis=1)),
+    Rule("xy", "distance 3 along y", True, lambda s: mean(cosine(s, 0, 3))),
+    Rule(
+        "xy", "biquadratic bonds", True, lambda s: mean(cosine(s, 1, 0) ** 2 + cosine(s, 0, 1) ** 2)
+    ),
+    Rule("xy", "|m| less vortices", True, lambda s: np.sqrt(moment(s)) - 3 * vortices(s)),
+    Rule(
+        "xy",
+        "share of aligned bonds",
+        False,
+        lambda s: mean(cosine(s, 1, 0) > 0.8) + mean(cosine(s, 0, 1) > 0.8),
+    ),
+    Rule(
+        "xy", "size of the blocks' spin", False, lambda s: mean(np.abs(blocks(np.exp(1j * s), 4)))
+    ),
+    Rule(
+        "gauge",
+        "2 x 2 loop",
+        True,
+        lambda s: mean(np.prod([at(plaquettes(s), *d) for d in np.ndindex(2, 2)], axis=0)),
+    ),
+    Rule("gauge", "domains of flux", False, lambda s: domains(plaquettes(s))),
+    Rule("states", "third moment", True, lambda p: (p**3).sum(axis=1)),
+    Rule(
+        "states",
+        "squared neighbour correlations",
+        True,
+        lambda p: (np.diagonal(correlators(p), 1, 1, 2) ** 2).sum(axis=1),
+    ),
+    Rule("states", "IPR and m²", True, lambda p: ipr(p) + 0.3 * mean(correlators(p))),
+    Rule("states", "basis states above the mean", False, lambda p: (p > 2.0**-SPINS).sum(axis=1)),
+    Rule("states", "fourth powers of the correlations", False, lambda p: mean(correlators(p) ** 4)),
+    Rule("states", "mean logarithm", False, lambda p: mean(np.log(p + 1e-12))),
+]
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from phaselens.interpret.analyses.formula.formula import EXPLAINED, SAME_RANKS, Formula, percent
+from phaselens.interpret.estimates import Estimate
 
 if TYPE_CHECKING:
     from phaselens.interpret.explanation import Contrast, Explanation
@@ -41,6 +42,7 @@ def opening(result: "Explanation") -> str:
         return (
             f"The {model} has too few samples: with {result.counts['train']:,} it reaches {score},"
             " and its learning curve has not reached what the data allow."
+            f" {baseline(result)}"
         )
     task = (
         " from ".join(result.phases)
@@ -48,6 +50,17 @@ def opening(result: "Explanation") -> str:
         else f"{listed(result.phases)} apart"
     )
     return f"The {model} tells {task} with {score}."
+
+
+def baseline(result: "Explanation") -> str:
+    """How well the best single observable does, with no model."""
+    ranking = result.verdict.ranking
+    scores = ranking["threshold_accuracy"]
+    best = ranking.isel(observable=scores.sel(estimate="value").to_numpy().argmax())
+    return (
+        f"The best threshold on one observable, the {best['words'].item()}, reaches"
+        f" {Estimate(*best['threshold_accuracy'].to_numpy()):.1%}."
+    )
 
 
 def of_bases(bases: Mapping[str, "Explanation"]) -> str:

@@ -1,6 +1,7 @@
 """How the model was tested, and what was done to the data."""
 
 from phaselens.interpret.explanation import Explanation
+from phaselens.interpret.sentences import baseline
 from phaselens.reports.page import Section, picture
 from phaselens.reports.plots.curves import plot_accuracy
 
@@ -23,4 +24,4 @@ def accuracy(result: Explanation) -> Section:
                 lambda ax: plot_accuracy(curve, ax).set_xscale("log"),
             )
         )
-    return Section("Training and testing", [text], pictures=pictures)
+    return Section("Training and testing", [text, baseline(result)], pictures=pictures)
