@@ -20,6 +20,7 @@ from .explanation import Contrast as Contrast
 from .explanation import Explanation as Explanation
 from .models.cnn.estimators import CNNClassifier as CNNClassifier
 from .models.cnn.estimators import CNNRegressor as CNNRegressor
+from .models.cnn.snapshots import SnapshotCNN as SnapshotCNN
 from .models.cnn.winding import WindingCNN as WindingCNN
 from .models.defaults import lowest_rank as lowest_rank
 from .models.defaults import tensorial_svm as tensorial_svm
@@ -27,6 +28,7 @@ from .models.defaults import tune_svm as tune_svm
 from .models.features import Monomials as Monomials
 from .models.features import PowerSpectrum as PowerSpectrum
 from .models.features import UniformScaler as UniformScaler
+from .models.onnx_files import load_onnx as load_onnx
 from .models.perceptron import mlp as mlp
 from .models.storage import load_model as load_model
 from .models.storage import save_model as save_model

@@ -16,6 +16,7 @@ from phaselens.interpret.analyses.weights.form import model_steps
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval
 from phaselens.interpret.models.adapter import is_cnn
 from phaselens.interpret.models.cnn.estimators import CNNClassifier
+from phaselens.interpret.models.cnn.snapshots import SnapshotCNN
 from phaselens.interpret.models.features import Monomials, PowerSpectrum, UniformScaler
 from phaselens.interpret.models.lattice_terms import BestColumns, LatticeTerms, SiteEncoder
 from phaselens.interpret.models.perceptron import mlp
@@ -63,6 +64,11 @@ def _frames_cnn(samples: Samples, seed: int) -> Any:
     )
 
 
+def _snapshot_cnn(samples: Samples, seed: int) -> Any:
+    assert isinstance(samples.input, Snapshots)
+    return SnapshotCNN(samples.input.to_json(), random_state=seed)
+
+
 def _softer_and_harder(samples: Samples, seed: int) -> list[Any]:
     general = named_model("quadratic", samples, seed)
     return [general, clone(general).set_params(**{_svm_prefix(general) + "C": 100.0})]
@@ -93,7 +99,7 @@ class _Defaults(NamedTuple):
 _DEFAULTS = {
     # Probabilities sum to one, so a quadratic form holds the linear terms too.
     "states": _Defaults(lambda name, _: _svm(name), None, _softer_and_harder),
-    "snapshots": _Defaults(_scaled_svm, None, _snapshot_choices),
+    "snapshots": _Defaults(_scaled_svm, _snapshot_cnn, _snapshot_choices),
     "frames": _Defaults(_scaled_svm, _frames_cnn, lambda *both: [_frames_cnn(*both)]),
     "features": _Defaults(
         lambda name, _: make_pipeline(StandardScaler(), _svm(name).set_params(coef0=1.0)),
@@ -135,6 +141,8 @@ def default_model(samples: Samples, train: np.ndarray, rng: np.random.Generator,
     if len(choices) == 1 or groups < 2:
         return choices[0]
     inner, validation = samples.split(rows, rng)
+    if len(set(samples.label[inner])) < len(samples.phases):
+        return choices[0]
     bootstrap, everyone = Bootstrap(samples.group[validation], rng), np.ones(len(validation))
     best, record = choices[0], None
     for choice in choices:
@@ -227,7 +235,7 @@ def describe(model: Any) -> str:
     """A model's name as it reads in a sentence."""
     *steps, last = model_steps(model)
     if is_cnn(last):
-        return "multi-channel CNN"
+        return "CNN" if isinstance(last, SnapshotCNN) else "multi-channel CNN"
     if not isinstance(getattr(last, "kernel", None), str):
         return (
             "MLP"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from findings import trial
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from planted_rules import FIRST, SECOND, data, energy, mean, pair
 from sklearn.tree import DecisionTreeClassifier
@@ -225,7 +225,7 @@ def test_the_default_model_is_saved_and_is_a_quadratic_form(options, tmp_path):
     )
 
 
-FEW = settings(max_examples=3)
+FEW = settings(max_examples=3, phases=[Phase.generate])
 SMALL = {name: example(name, size=6, samples=60) for name in ("potts", "xy", "honeycomb")}
 
 

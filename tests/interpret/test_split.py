@@ -13,7 +13,7 @@ from phaselens.interpret.models.preparation import prepare
 from phaselens.interpret.split import checked_samples
 from phaselens.physics import make_dataset
 
-COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/coverage.py"))
+COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/intervals.py"))
 T = np.repeat([1.0, 1.5, 1.9, 2.8, 3.2, 3.6], 120)
 SPINS = ising_snapshots(T, sweeps=60)
 

@@ -18,7 +18,7 @@ from phaselens.interpret.selection import Columns, Fit, Link, Search
 from phaselens.physics.terms.dictionary import Term, literal_term
 
 _EXACT = 4e-4  # of the variance of the output's ranks
-_EXACT_TERMS, _ROUGH_TERMS = 6, 4
+_MAX_TERMS = 6
 _TIE, _MAX_TIES = 0.05, 4  # of the loss
 _SAME_ORDER = 0.999
 _FEWEST_FLIPS = 20
@@ -158,7 +158,7 @@ def _search(
         penalty=0.25,
         scales=_scales(output[rows]),
     )
-    fit = search.best(_EXACT_TERMS, give_up=0.03)
+    fit = search.best(_MAX_TERMS, give_up=0.03)
     if fit.loss < (0.01 if hard else _EXACT):
         return search, fit, rows
 
@@ -176,7 +176,7 @@ def _search(
         Columns(probes.values[rows], probes.costs), target[rows], weights, floor=1, penalty=0.1
     )
     search.floor = 0.01 * (1 if hard else search.weights @ deviations**2 / search.variance) + 1e-9
-    return search, search.best(_ROUGH_TERMS), rows
+    return search, search.best(_MAX_TERMS), rows
 
 
 def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray) -> np.ndarray:

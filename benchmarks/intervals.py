@@ -1,6 +1,6 @@
 """How often the 95% interval on an accuracy holds the exact value, and how wide it is.
 
-    python benchmarks/coverage.py [TRIALS] [FIRST_SEED]
+    python benchmarks/intervals.py [TRIALS] [FIRST_SEED]
 
 The model reads one site of a 3 x 3 field. That site is a shift, which depends on the parameter,
 plus Gaussian noise of unit variance, so the exact accuracy is a mean of normal integrals.
