@@ -217,17 +217,19 @@ class Search:
         return fit
 
     def refined(self, fit: Fit) -> Fit:
-        """The same columns, with their coefficients taken to the bottom of the loss."""
+        """The same columns, with their coefficients taken to convergence."""
         x = self.table.take(fit.columns)
-        for _ in range(40 * (len(fit.columns) > 1 and not self.binary and fit.loss > 1e-12)):
-            design, residual = self.linearised(fit, x)
-            step = np.linalg.lstsq(design, residual, rcond=1e-7)[0]
-            trials = (
-                self._scored(fit.columns, x, fit.coefficients + size * step)
-                for size in (0.5, 1, 3, 10)
-            )
-            fit, before = min(fit, *trials, key=lambda each: each.loss), fit.loss
-            if fit.loss > 0.99 * before:
+        for turn in range(40 * (len(fit.columns) > 1 and not self.binary and fit.loss > 1e-12)):
+            step = np.linalg.lstsq(*self.linearised(fit, x), rcond=1e-7)[0]
+            trials = [
+                self._scored(fit.columns, x, fit.coefficients + k * step) for k in (1, 0.5, 3, 10)
+            ]
+            best = min(trials, key=lambda each: each.loss)
+            if best.loss < 0.98 * fit.loss:
+                fit = best
+            elif turn < 4 and trials[0].loss < 1.03 * fit.loss:
+                fit = trials[0]  # near its bottom a noisy loss is rough, and the slope is surer
+            else:
                 break
         return fit
 
@@ -235,7 +237,7 @@ class Search:
         """The fit with simple fractions as its raw coefficients, if that loses nothing."""
         scale = self.table.scale[list(fit.columns)]
         ratios = fit.coefficients / scale / abs(fit.coefficients[leading] / scale[leading])
-        for largest in (1, 2, 3, 4, 6, 8, 10):
+        for largest in (1, 2, 4, 6, 10, 20):
             simple = np.array(
                 [float(Fraction(ratio).limit_denominator(largest)) for ratio in ratios]
             )
@@ -271,7 +273,7 @@ class Search:
                 break
         return found
 
-    def _slopes(self, fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _slopes(self, fit: Fit, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's bin of the index, and its weighted slope of g and residual."""
         root = np.sqrt(self.weights)
         if self.binary:
@@ -283,16 +285,16 @@ class Search:
         if len(edges) < 2:
             return np.zeros(len(root), int), root, root * self.centred
         rises, widths = np.diff(fit.link(edges)), np.diff(edges)
-        # Where g is flat, a column that is missing would otherwise never show its worth.
         slopes = (
-            rises / widths.clip(min=1e-3 * widths.mean()) + 0.1 * (rises.sum() or 1) / widths.sum()
+            rises / widths.clip(min=1e-3 * widths.mean())
+            + least * (rises.sum() or 1) / widths.sum()
         )
         bins = np.searchsorted(edges[1:-1], fit.index)
         return bins, root * slopes[bins], root * (self.target - fit.link(fit.index))
 
     def linearised(self, fit: Fit, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least-squares problem for a change of the coefficients, less what g can absorb."""
-        bins, slope, residual = self._slopes(fit)
+        bins, slope, residual = self._slopes(fit, 0.01)
         mass = np.bincount(bins, slope**2).clip(min=1e-300)
         means = np.column_stack([np.bincount(bins, slope**2 * column) / mass for column in x.T])
         return (x - means[bins]) * slope[:, None], residual
@@ -302,7 +304,8 @@ class Search:
         table, root, one_bin = self.table, np.sqrt(self.weights), np.zeros(len(self.target), int)
         if fit is None:
             return self._ranked(one_bin, root, root * self.centred, [], simple=40)
-        bins, slope, residual = self._slopes(fit)
+        # Where g is flat, a column that is missing would otherwise never show its worth.
+        bins, slope, residual = self._slopes(fit, 0.1)
         kept = [k for k in fit.columns if k != leaving]
         if leaving is not None:
             own = table.take([leaving])[:, 0] * fit.coefficients[fit.columns.index(leaving)]

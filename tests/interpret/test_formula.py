@@ -82,10 +82,10 @@ def test_a_formula_prints_evaluates_and_knows_its_coefficients():
 def test_errors_on_coefficients_cover_the_truth_of_a_noisy_model():
     covered = 0
     for seed in range(8):
-        key = np.random.default_rng(seed).normal(size=144)
+        rng = np.random.default_rng(seed)
 
-        def noisy(s, key=key):
-            return energy(s) + 2 * mean(s) ** 2 - 2 + 0.05 * np.sin(1e3 * s.reshape(-1, 144) @ key)
+        def noisy(s, rng=rng):
+            return energy(s) + 2 * mean(s) ** 2 - 2 + rng.normal(0, 0.035, len(s))
 
         terms = quickly(MAGNET, noisy, seed=seed).formula.terms
         _, low, high = list(terms.values())[1]
