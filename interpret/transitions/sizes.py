@@ -114,9 +114,10 @@ def scan_sizes(
             values, errors = np.transpose([(each.value, each.error) for each in crossings])
             extrapolated[key] = extrapolate([each.size or 0 for each in scans], values, errors)
         line = [each if key is None else _at(each, str(by), key) for each in datasets]
+        doubts = [Scan.caution] if len(scans) == 1 else [each.doubt for each in scans if each.doubt]
         scalings[key] = (
-            Scaling(None, along, reasons=(Scan.caution,))
-            if len(scans) == 1
+            Scaling(None, along, reasons=tuple(doubts))
+            if doubts
             else _scaled(line, along, order_parameter, seed)
         )
     return SizeScan(scans, scalings, extrapolated, tuple(notes))
