@@ -174,6 +174,7 @@ def make_dataset(
     attrs: dict[str, Any] = {"model": "custom", "notes": notes} | (
         {"columns": titles} if titles else {}
     )
+    array = np.ascontiguousarray(array)
     rows = array.reshape(len(array), -1)
     layout: dict[str, Any] = {}
     if kind in ("probabilities", "amplitudes"):

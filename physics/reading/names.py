@@ -105,7 +105,8 @@ def place_fields(place: Sequence[str]) -> dict[str, float | str]:
     def joined(match: re.Match[str]) -> str:
         # In "ordered_3" the word is a name and the number a counter, but "T_3" is a parameter.
         is_key = len(match[1]) <= 2 or match[1].casefold() in (*PARAMETERS, *LABELS, *GROUPS)
-        return keep(*match.groups()) if is_key else match[0]
+        is_basis = re.match("(?i)([xyz])\\1?_", match[0])
+        return keep(*match.groups()) if is_key and not is_basis else match[0]
 
     rest = _ASSIGNMENT.sub(assigned, "/".join(place))
     rest = _JOINED.sub(joined, re.sub(r"(?<=\d)x\d+", "", rest))

@@ -177,7 +177,14 @@ def test_a_spin_one_loses_nothing_and_a_doubtful_case_is_asked_about():
 
 
 @pytest.mark.parametrize(
-    "name", ["basis={b}_delta={d}", "delta={d}_{b}", "shots_{b}/delta={d}", "{b}basis_delta{d}"]
+    "name",
+    [
+        "basis={b}_delta={d}",
+        "delta={d}_{b}",
+        "shots_{b}_{d}",
+        "shots_{b}/delta={d}",
+        "{b}basis_delta{d}",
+    ],
 )
 def test_the_basis_in_a_name(tmp_path, name):
     for basis in "XZ":
