@@ -56,9 +56,8 @@ def main(folder: Path) -> None:
         {"before": [1] * 40, "after": row} for row in rng.integers(2, size=(40_000, 40)).tolist()
     ]
     (path := folder / "shots.json").write_text(json.dumps({"shots": runs}))
-    print(
-        f"40,000 shots as JSON on one line: {seconds(partial(read_data, path, labelled=False)):.2f} s"
-    )
+    taken = seconds(partial(read_data, path, labelled=False))
+    print(f"40,000 shots as JSON on one line: {taken:.2f} s")
 
 
 if __name__ == "__main__":
