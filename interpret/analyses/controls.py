@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from phaselens.interpret.analyses.case import Analysis, Case
-from phaselens.interpret.analyses.formula.fitting import tamed
 from phaselens.interpret.analyses.formula.formula import Formula
 from phaselens.interpret.analyses.formula.probes import REAL, Probes
+from phaselens.interpret.analyses.formula.scoring import tamed
 from phaselens.interpret.analyses.ranking import Verdict
 from phaselens.interpret.analyses.verdict import formula_of, judge
 from phaselens.interpret.estimates import Bootstrap, Estimate, interval, rank_correlation, ratio
@@ -30,7 +30,12 @@ def _shortlist(case: Case) -> Probes:
     output = fitted.output[: len(probes.values) : 4].argsort().argsort().astype(np.float32)
     follows = np.abs((output - output.mean()) @ values) / np.linalg.norm(values, axis=0).clip(1e-30)
     simplest = np.argsort(probes.costs, kind="stable")
-    kept = [probes.named, fitted.columns, np.argsort(-follows)[:_SHORTLIST], simplest[:_SHORTLIST]]
+    kept = [
+        probes.named,
+        np.array(fitted.columns),
+        np.argsort(-follows)[:_SHORTLIST],
+        simplest[:_SHORTLIST],
+    ]
     return probes.narrowed(np.unique(np.concatenate(kept)).astype(int))
 
 

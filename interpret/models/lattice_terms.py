@@ -94,11 +94,13 @@ class LatticeTerms(TransformerMixin, BaseEstimator):
                 for k in range(len(pairs))
                 if k not in chosen or chosen[k][1].mean() > _GOOD_ENOUGH
             ]
-            values = dictionary.measure(rows, pool, np.float32) if unsettled and len(pool) else None
-            for k in unsettled if values is not None else ():
+            if not unsettled or not len(pool):
+                continue
+            values = dictionary.measure(rows, pool, np.float32)
+            for k in unsettled:
                 fit, wrong = _best_sum(
                     values[pairs[k]], dictionary.costs[pool], labels[pairs[k]], most
-                )  # type: ignore[index]
+                )
                 if k not in chosen or _clearly_fewer(wrong, chosen[k][1]):
                     chosen[k] = pool[list(fit.columns)], wrong
         columns = np.unique(np.concatenate([each for each, _ in chosen.values()]))

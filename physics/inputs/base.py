@@ -85,7 +85,7 @@ class InputKind(ABC):
 
     def drawing(self, term: Term) -> xr.DataArray | None:
         """A term on a patch of the lattice, in the form of a :meth:`picture`."""
-        return self.lattice and term_on_lattice(self.lattice, term)
+        return term_on_lattice(self.lattice, term) if self.lattice else None
 
     def with_parameters(self, dataset: xr.Dataset) -> dict[str, np.ndarray]:
         """Observables that also need one of the dataset's parameters."""

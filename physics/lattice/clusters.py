@@ -60,7 +60,9 @@ def faces(lattice: Lattice) -> list[Cluster]:
             if start[-1] == point[-1]
         ]
 
-    paths = [((0,) * lattice.dimensions + (first,),) for first in range(len(lattice.cell))]
+    paths: list[Cluster] = [
+        ((0,) * lattice.dimensions + (first,),) for first in range(len(lattice.cell))
+    ]
     for _ in range(5):
         paths = [(*path, new) for path in paths for new in neighbours(path[-1]) if new not in path]
         loops = {

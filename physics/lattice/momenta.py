@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
 import numpy as np
 import scipy.fft
@@ -85,7 +86,7 @@ class Momenta:
         """S(k) = |Σ_r s_r exp(−i k·r)|² / N², of shape (sample, momentum)."""
         modes = self.lattice.fourier(field, self.extent)
         modes = modes.reshape(len(field), -1, *modes.shape[-2:])[:, self._index]
-        total = (
+        total: Any = (
             modes[:, :, 0]
             if len(self.lattice.cell) == 1
             else sum(modes[:, :, a] * phase[:, None] for a, phase in enumerate(self._phases.T))

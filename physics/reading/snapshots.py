@@ -161,7 +161,7 @@ def _refuse_short_axis(array: np.ndarray) -> None:
     short = min(shape[0], shape[-1])
     if len(shape) == 3 and short <= 3 < shape[1]:
         options = [f"--lattice {name}" for name, each in NAMED.items() if len(each.cell) == short]
-        if short == 2 and np.size(levels_of(array)) == 2:
+        if short == 2 and (levels := levels_of(array)) is not None and len(levels) == 2:
             options.append("--site-type link")
         raise ValueError(
             f"In a sample of shape {shape}, the axis of length {short} could hold sublattices,"
@@ -192,7 +192,7 @@ def _fitted(shape: Shape, lattice: LatticeLike, on_links: bool) -> Lattice:
             f"{'Links on the' if on_links else 'The'} {name} lattice need{'s' * (not on_links)}"
             f" samples of shape ({expected}), or flat ones of that size, not {shape}"
             + (
-                f" for {'x'.join(map(str, cells))} cells."
+                f" for {'x'.join(map(str, cells or ()))} cells."
                 if parse_lattice(lattice)[1]
                 else f". For flat rows with unequal sides, give them too, as in '{name} 6x8'."
             )

@@ -84,11 +84,12 @@ class Vector(SiteType):
         ]
 
     def groupings(self, order: int) -> list[tuple[Grouping, ...]]:
-        return [
+        by_size: list[tuple[Grouping, ...]] = [
             (((0, 1), (0, 1)),),
             (((0, 1), (0, 2)), ((0, 1), (1, 2)), ((0, 2), (1, 2))),
             (((0, 1), (2, 3)), ((0, 2), (1, 3)), ((0, 3), (1, 2))),
-        ][: min(order, 4) - 1]
+        ]
+        return by_size[: order - 1]
 
     def shade(self, values: np.ndarray) -> np.ndarray:
         field = self.encode(values)

@@ -105,7 +105,7 @@ def products(
     # On a slanted lattice, a turned cluster may stick out of the window.
     widened = len(np.unique(keys)) <= _FEW
     kept = np.sort(np.unique(keys if widened else keys[0], return_index=True)[1])
-    whole = (widened | np.isin(keys, keys[0]).all(axis=0))[kept % len(points)]
+    whole = np.all(widened | np.isin(keys, keys[0]), axis=0)[kept % len(points)]
     orbit, points = (
         keys.min(axis=0)[kept % len(points)],
         images.reshape(-1, *points.shape[1:])[kept],
@@ -114,7 +114,7 @@ def products(
     slots, index = np.unique(points.reshape(-1, points.shape[-1]), axis=0, return_inverse=True)
     index = 1 + index.reshape(points.shape[:-1])
     if bracket:
-        index = np.stack([index[..., list(pair)] for pair in pairwise(range(index.shape[2]))], 1)
+        index = np.stack([index[..., list(pair)] for pair in pairwise(range(points.shape[2]))], 1)
     ends = np.pad(index.reshape(len(index), -1), ((0, 0), (0, MAX_ORDER - index[0].size)))
     sites = lattice.copies(tuple(map(tuple, slots)))
     table = np.ascontiguousarray(np.pad(sites, ((0, 0), (1, 0))).T, np.int32)

@@ -1,6 +1,6 @@
 """Terms for quantum states: the IPR's family, and products of spin correlations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -214,7 +214,7 @@ def _listed(
     return [TermSet(np.full(len(terms), cost), lambda s, k: measure(s)[:, k], terms.__getitem__)]
 
 
-def _string_term(groups: list[tuple[int, ...]], averaged: bool) -> Term:
+def _string_term(groups: Sequence[tuple[int, ...]], averaged: bool) -> Term:
     def index(site: int) -> str:
         return f"i+{site}".removesuffix("+0") if averaged else str(site)
 

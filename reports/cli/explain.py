@@ -62,12 +62,9 @@ def explain(
     if save_model and len(set(models)) > 1:
         raise ValueError("--save-model keeps one model, so give --model only once.")
     chosen = {name: options.chosen_model(name) for name in models}
-    run, model = (
-        (interpret.compare, chosen)
-        if len(chosen) > 1
-        else (interpret.explain, next(iter(chosen.values()), None))
-    )
-    result: Any = run(
+    run: Any = interpret.compare if len(chosen) > 1 else interpret.explain
+    model = chosen if len(chosen) > 1 else next(iter(chosen.values()), None)
+    result = run(
         options.read(**reading),
         model,
         tune=tune,

@@ -1,6 +1,7 @@
 """The weights of a quadratic model, and an SVM's support vectors."""
 
 from functools import partial
+from typing import Any
 
 from phaselens.interpret.explanation import Contrast
 from phaselens.reports.page import Section, Table, estimate, number, picture
@@ -69,7 +70,7 @@ def support_vectors(contrast: Contrast) -> Section | None:
         f" relative duality gap is {number(svm['duality_gap'], '.0e')}."
     )
     pictures = [picture("The dual variables, largest first.", partial(plots.plot_alpha, support))]
-    varying = [
+    varying: list[Any] = [
         str(n) for n in support.coords if n != "phase" and len(set(support[n].to_numpy())) > 1
     ]
     if varying:

@@ -1,4 +1,4 @@
-"""Fit a formula to a model's answers on the probes, and score it on the held-out ones.
+"""Fit a formula to a model's answers on the probes.
 
 docs/formula.md gives the reasons for the rules and their thresholds.
 """
@@ -13,7 +13,8 @@ from scipy.stats import rankdata
 
 from phaselens.interpret.analyses.formula.formula import EXPLAINED, Formula
 from phaselens.interpret.analyses.formula.probes import REAL, Ask, Probes
-from phaselens.interpret.estimates import Bootstrap, Estimate, best_threshold, interval, ratio
+from phaselens.interpret.analyses.formula.scoring import Scores, levels, spearman, tamed
+from phaselens.interpret.estimates import Estimate
 from phaselens.interpret.selection import Columns, Fit, Link, Search
 from phaselens.physics.terms.dictionary import Term, literal_term
 
@@ -21,7 +22,6 @@ _EXACT = 4e-4  # of the variance of the output's ranks
 _MAX_TERMS = 6
 _TIE, _MAX_TIES = 0.05, 4  # of the loss
 _SAME_ORDER = 0.999
-_FEWEST_FLIPS = 20
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def fit_formula(
         part.name if part.family in families[:k] else part.family for k, part in enumerate(parts)
     ]
     positive = about["label"].to_numpy() == pair[not reverse]
-    scores = _Scores(about, target, hard, rng)
+    scores = Scores(about, target, hard, rng)
     fitted = Link.fit(index[rows], target[rows], search.weights)(index)
     ties = _worth_naming(tied, fit, probes)
     formula = Formula(
@@ -121,21 +121,6 @@ def fit_formula(
     return _stored_rival(found, scores, positive) or found
 
 
-def tamed(output: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The output with its far tails cut off, so that a few samples cannot decide a share."""
-    low, high = np.quantile(output[usual], [0.005, 0.995])
-    return (output.clip(low, high) - low) / (high - low) if high > low else np.zeros(len(output))
-
-
-def _levels(values: np.ndarray) -> np.ndarray:
-    """Ranks among the distinct values, where values that differ only by rounding are one."""
-    order = np.argsort(values)
-    ordered, ranks = values[order], np.empty(len(values))
-    slack = 1e-6 * np.abs(ordered) + 1e-7 * np.median(np.abs(ordered))
-    ranks[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > slack)
-    return ranks
-
-
 def _scales(output: np.ndarray) -> np.ndarray:
     """Functions of the output whose mixtures include, nearly, the inverse of any smooth link."""
     ranks = rankdata(output) / len(output)
@@ -153,7 +138,7 @@ def _search(
     table = Columns(probes.values[rows], probes.costs)
     search = Search(
         table,
-        _levels(output[rows]),
+        levels(output[rows]),
         floor=2e-3 if hard else 2e-5,
         penalty=0.25,
         scales=_scales(output[rows]),
@@ -219,99 +204,26 @@ def _worth_naming(tied: dict[int, Fit], fit: Fit, probes: Probes) -> tuple[Term,
     own = {probes.term(k).family for k in fit.columns}
     for column in sorted(tied, key=lambda column: probes.costs[column]):
         term = probes.term(column)
-        same = _correlation(_levels(tied[column].index), _levels(fit.index)) > 0.9999
+        same = spearman(levels(tied[column].index), levels(fit.index)) > 0.9999
         if term.family not in own and (column in probes.named or not same):
             found.setdefault(term.family, term)
     return tuple(found.values())[:_MAX_TIES]
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Spearman's, and 0 if either is constant."""
-    varied = np.ptp(first) > 0 and np.ptp(second) > 0
-    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1]) if varied else 0.0
 
 
 def _inseparable(probes: Probes, leading: np.ndarray, taken: list[Term]) -> tuple[Term, ...]:
     real, families = (probes.about["made"] == REAL).to_numpy(), {term.family for term in taken}
     found: dict[str, Term] = {}
     for column in probes.named:
-        term, values = probes.term(column), _levels(probes.values[real, column].astype(float))
+        term, values = probes.term(column), levels(probes.values[real, column].astype(float))
         if (
             term.family not in families
-            and abs(_correlation(values, _levels(leading[real]))) > _SAME_ORDER
+            and abs(spearman(values, levels(leading[real]))) > _SAME_ORDER
         ):
             found.setdefault(term.family, term)
     return tuple(found.values())
 
 
-class _Scores:
-    """Shares of the output's variation on held-out probes, with errors from resampling groups."""
-
-    def __init__(
-        self, about: pd.DataFrame, target: np.ndarray, hard: bool, rng: np.random.Generator
-    ) -> None:
-        self.about, self.target, self.hard, self.seed = about, target, hard, rng.integers(2**63)
-        self.held, self.is_real = about["held"].to_numpy(), (about["made"] == REAL).to_numpy()
-
-    def _bootstrap(self, among: np.ndarray) -> tuple[np.ndarray, Bootstrap]:
-        rows = np.flatnonzero(among & self.held)
-        rows = rows[np.argsort(self.about["row"].to_numpy()[rows], kind="stable")]
-        return rows, Bootstrap(
-            self.about["group"].to_numpy()[rows], np.random.default_rng(self.seed)
-        )
-
-    def _share(self, fitted: np.ndarray, among: np.ndarray, by: list[str]) -> Estimate:
-        rows, bootstrap = self._bootstrap(among & np.isfinite(fitted))
-        target, together = self.target[rows], np.zeros(len(rows))
-        if self.hard:
-            wrong = (fitted[rows] > 0.5) != target
-            return interval(
-                1 - ratio(bootstrap.sum(wrong), 2 * bootstrap.scatter(target, together))
-            )
-        strata = self.about.iloc[rows].groupby(by).ngroup().to_numpy() if by else together
-        # An output that is flat within the phases is judged by a little of its whole variation.
-        variation = np.maximum(
-            bootstrap.scatter(target, strata), 1e-4 * bootstrap.scatter(target, together)
-        )
-        return interval(1 - ratio(bootstrap.scatter(target - fitted[rows], strata), variation))
-
-    def real(self, fitted: np.ndarray) -> Estimate:
-        return self._share(fitted, self.is_real, ["label"])
-
-    def overall(self, fitted: np.ndarray) -> Estimate:
-        return self._share(fitted, self.is_real, [])
-
-    def perturbed(self, fitted: np.ndarray) -> Estimate:
-        made = (self.about["made"] == "flip") if self.hard else self.about["near"] & ~self.is_real
-        if np.sum(made & self.held) < _FEWEST_FLIPS:
-            return Estimate(np.nan, np.nan, np.nan)
-        return self._share(fitted, made.to_numpy(), ["made", "label"])
-
-    def agreement(
-        self, index: np.ndarray, fitted: np.ndarray, output: np.ndarray
-    ) -> dict[str, float]:
-        found = {}
-        for name, rows in (
-            self.about[self.held & ~self.is_real].groupby("made", sort=False).groups.items()
-        ):
-            if self.hard:
-                found[str(name)] = float(np.mean((fitted[rows] > 0.5) == self.target[rows]))
-            elif (levels := _levels(output[rows])).any():
-                # Where the output is flat, the formula need not be.
-                flattened = Link.fit(index[rows], levels, np.ones(len(rows)))(index[rows])
-                saturated = np.bincount(levels.astype(int)).max() > 0.2 * len(rows)
-                found[str(name)] = _correlation(flattened if saturated else index[rows], levels)
-        return found or {"all": 0.0}
-
-    def as_classifier(self, index: np.ndarray, positive: np.ndarray) -> dict[str, object]:
-        known = self.is_real & np.isfinite(index)
-        cut, sign = best_threshold(index[known & ~self.held], positive[known & ~self.held])
-        rows, bootstrap = self._bootstrap(known)
-        correct = (sign * index[rows] > sign * cut) == positive[rows]
-        return {"accuracy": bootstrap.accuracy(correct, positive[rows]), "threshold": cut}
-
-
-def _stored_rival(found: Fitted, scores: _Scores, positive: np.ndarray) -> Fitted | None:
+def _stored_rival(found: Fitted, scores: Scores, positive: np.ndarray) -> Fitted | None:
     """A stored observable that follows the output almost exactly, where the formula does not."""
     formula, about, sign = found.formula, found.probes.about, found.sign
     if formula.status == "explained" or formula.hard:
@@ -320,9 +232,7 @@ def _stored_rival(found: Fitted, scores: _Scores, positive: np.ndarray) -> Fitte
     for name, column in found.probes.stored.items():
         values = np.where(scores.is_real, column.to_numpy()[about["row"]], np.nan)
         rows = np.isfinite(values) & ~scores.held
-        direction = (
-            np.sign(_correlation(values[rows], scores.target[rows])) if rows.sum() > 5 else 0
-        )
+        direction = np.sign(spearman(values[rows], scores.target[rows])) if rows.sum() > 5 else 0
         if not direction or not np.isfinite(values[scores.held]).any():
             continue
         index = direction * values

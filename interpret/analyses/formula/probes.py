@@ -175,7 +175,7 @@ def make_probes(
     values = dictionary.measure(everything, columns, np.float32)
     usable = np.ones(len(columns), bool)
     for column in np.flatnonzero(~np.isfinite(values[:, : dictionary.named]).all(axis=0)):
-        name, real_rows = dictionary.term(column).name, about["made"] == REAL
+        name, real_rows = dictionary.term(int(column)).name, about["made"] == REAL
         if not np.isfinite(values[real_rows, column]).all():
             raise ValueError(f"The candidate {name!r} must give one finite number per sample.")
         notes.append(

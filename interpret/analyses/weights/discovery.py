@@ -158,7 +158,8 @@ def _lattice_terms(
         )
     if form.operator:
         centre = np.zeros((components, *shape))
-        centre[np.arange(components), *(n // 2 for n in extent), np.arange(components)] = 1
+        for component, impulse in enumerate(centre):
+            impulse[(*np.array(extent) // 2, component)] = 1
         row = np.einsum(
             "a...a->...", form.times(centre.reshape(components, -1)).reshape(centre.shape)
         )

@@ -72,6 +72,7 @@ def _discovery(case: Case) -> Discovery:
         monomials = make_pipeline(*steps).transform(unseen)
         return discover_tensor(form, monomials, steps[-1].get_feature_names_out(), groups)
     # In the units of the terms, so that 0/1 and ±1 give one answer.
+    assert samples.input.weight_layout
     shape, (slope, offset) = samples.input.weight_layout
     ones = np.ones(unseen.shape[1])
     form = (
