@@ -127,7 +127,8 @@ def find_chains(
         patterned = have_own_patterns(inputs, rows, chain[rows], grid)
         whole[rows] |= _over(patterned, label[rows], "mean") > 0.5
     whole &= pieces > 1
-    notes = _notes(chain, label >= 0, short, cut & whole & ~_over(short, piece, "max"))
+    matters = cut | (_over(short, label, "mean") > 0.5)  # one of many whole chains changes nothing
+    notes = _notes(chain, label >= 0, short & matters, cut & whole & ~_over(short, piece, "max"))
     cut &= ~whole
 
     # Where the parameters are known, a drift is no change of parameter, and blocks must span it.

@@ -1,6 +1,5 @@
 """Find samples that are copies of others, also under a symmetry, and not repeats by chance."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,10 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from phaselens.interpret.memory import small_batches
 from phaselens.physics.dataset import batches
+from phaselens.physics.inputs.base import InputKind
+from phaselens.physics.inputs.views import spectrum, symbols
 
 _TOLERANCE = 2e-6  # relative; single precision and six printed digits stay inside it
 # The number of other samples that are expected to equal one by chance. Above the first figure it
@@ -18,16 +20,11 @@ _LIKELY, _IMPOSSIBLE, _COMMON = 0.05, 1e-10, 0.05
 _MAX_LEVELS = 12
 
 
-def first_copies(
-    inputs: Any, label: np.ndarray, spectrum: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    """For each row, the row that it is a copy of, or itself. Unlabelled rows are left alone.
-
-    ``spectrum`` gives values for each sample that its symmetries only put in another order.
-    """
+def first_copies(inputs: Any, label: np.ndarray, kind: InputKind) -> np.ndarray:
+    """For each row, the row that it is a copy of, or itself. Unlabelled rows are left alone."""
     original, rows = np.arange(len(label)), np.flatnonzero(label >= 0)
-    marks = np.vstack([_signatures(spectrum(block)) for block in batches(inputs, rows)])
-    alike = _clusters(marks)
+    parts = small_batches(inputs, rows)
+    alike = _clusters(np.vstack([_signatures(spectrum(kind, part)) for part in parts]))
     repeated = np.bincount(alike)[alike] > 1
     if not repeated.any():
         return original
@@ -39,9 +36,11 @@ def first_copies(
     for phase in np.unique(label[rows[repeated]]):
         among = label[rows] == phase
         chance[among & repeated] = among.sum() * _probabilities(
-            inputs, rows[among], rows[among & repeated]
+            inputs, kind, rows[among], rows[among & repeated]
         )
-    symmetries = 16 * int(np.prod(inputs.shape[1:]))  # translations, the point group and a flip
+    symmetries = 16 * (
+        kind.lattice.sites if kind.lattice else 1
+    )  # translations, the point group and a flip
     links = [
         _links(classes, label[rows], expected)
         for classes, expected in ((exact, chance), (alike, chance * symmetries))
@@ -88,24 +87,28 @@ def _links(classes: np.ndarray, label: np.ndarray, expected: np.ndarray) -> np.n
     return np.vstack([table["row"], first])
 
 
-def _probabilities(inputs: Any, phase: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _probabilities(inputs: Any, kind: InputKind, phase: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Roughly how probable some samples are, by the best of three simple models of their phase.
 
     They take each site alone, given the sites before it, or given the sample's commonest value.
     Samples of continuous values have no probability.
     """
-    step = -(-len(phase) * int(np.prod(inputs.shape[1:])) // 2**20)
-    known = np.asarray(inputs[phase[::step]])
+    step = -(-len(phase) * symbols(kind, inputs[phase[:1]]).size // 2**20)
+    known = symbols(kind, inputs[phase[::step]])
     levels = np.unique(known)
     if len(levels) > _MAX_LEVELS:
         return np.zeros(len(rows))
     base, found = len(levels), []
+    steps = [(-2, 2), *((axis, 1) for axis in range(1, known.ndim - 1))]
+    # Round a short ring, the site before is also the site after, or the site itself.
+    steps = [(axis, back) for axis, back in steps if known.shape[axis] > 2 * back]
 
     def coded(samples: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         values = np.searchsorted(levels, samples).clip(max=base - 1)
-        before = np.roll(values, 2, -1)
-        for axis in range(1, values.ndim):
-            before = before * base + np.roll(values, 1, axis)
+        before = np.zeros_like(values)
+        before[..., 1:] = values[..., :-1]
+        for axis, back in steps:
+            before = before * base + np.roll(values, back, axis)
         place = np.broadcast_to(np.arange(values[0].size), (len(values), values[0].size))
         values = values.reshape(place.shape)
         commonest = np.argmax([(values == level).sum(axis=1) for level in range(base)], axis=0)
@@ -113,12 +116,14 @@ def _probabilities(inputs: Any, phase: np.ndarray, rows: np.ndarray) -> np.ndarr
 
     values, contexts = coded(known)
     tables = []
-    for context, size in zip(contexts, (values.shape[1], base**known.ndim, base), strict=True):
-        counts = np.bincount((context * base + values).ravel(), minlength=size * base)
-        counts = counts.reshape(size, base) + 0.5 / base
+    for context, size in zip(
+        contexts, (values.shape[1], base ** (len(steps) + 1), base), strict=True
+    ):
+        seen = np.bincount((context * base + values).ravel(), minlength=size * base)
+        counts = seen.reshape(size, base) + 0.5 / base
         tables.append(np.log(counts / counts.sum(axis=1, keepdims=True)))
-    for block in batches(inputs, rows):
-        values, contexts = coded(block)
+    for block in small_batches(inputs, rows):
+        values, contexts = coded(symbols(kind, block))
         logs = [t[context, values].sum(axis=1) for t, context in zip(tables, contexts, strict=True)]
         found.append(np.exp(np.max(logs, axis=0)))
     return np.concatenate(found)

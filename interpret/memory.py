@@ -1,6 +1,6 @@
 """How long a run of samples remembers its past, measured on a few numbers per sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,12 @@ class Memory(NamedTuple):
     time: np.ndarray
     total: np.ndarray
     short: np.ndarray
+
+
+def small_batches(inputs: Any, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Rows in parts that stay in the processor's cache."""
+    for block in batches(inputs, rows):
+        yield from np.array_split(block, min(len(block), -(-block.size // 2**16)))
 
 
 def probes(inputs: Any, rows: np.ndarray, label: np.ndarray, grid: Grid) -> np.ndarray:
@@ -50,7 +56,7 @@ def probes(inputs: Any, rows: np.ndarray, label: np.ndarray, grid: Grid) -> np.n
             [mean[:, 0], np.square(mean).sum(1), *products, values @ directions.T]
         )
 
-    return np.vstack([measure(grid(block)) for block in batches(inputs, rows)])
+    return np.vstack([measure(grid(block)) for block in small_batches(inputs, rows)])
 
 
 def memory_of(series: np.ndarray) -> Memory:

@@ -1,7 +1,6 @@
 """A dataset as a classifier meets it: inputs, labels and groups, checked and split."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from phaselens.physics.checks import require_memory
 from phaselens.physics.dataset import model_input, phase_names, require_finite
 from phaselens.physics.inputs import input_kind
 from phaselens.physics.inputs.base import InputKind
-from phaselens.physics.inputs.views import spectrum
 
 MAX_PHASES = 10
 MIN_PER_PHASE = 12
@@ -229,7 +227,7 @@ def checked_samples(dataset: xr.Dataset) -> Samples:
     chains = find_chains(dataset, variable.data, label, order, kind, grouped_by, counted)
     original = np.arange(len(label))
     if not counted:
-        original = first_copies(variable.data, label, partial(spectrum, kind))
+        original = first_copies(variable.data, label, kind)
     if copies := np.count_nonzero(chains.unit[original] != chains.unit):
         notes.append(
             f"Some samples ({copies:,}) are copies of others, perhaps under a symmetry. Each was"

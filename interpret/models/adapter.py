@@ -94,7 +94,7 @@ class Adapter:
         raw = self._try_feeds([feed] if feed else _feeds(model, example.shape[1:]), example)
         names = getattr(model, "classes_", None)
         self._predicts = self.network is None and _are_labels(raw, names, phases)
-        self._decide_pairs = None
+        self._decide_pairs: Callable[[Any], np.ndarray] | None = None
         self.scale: Scale
         if self._predicts:
             self.scale = labels = Labels.of(raw, names, phases)
@@ -123,7 +123,13 @@ class Adapter:
         return pd.Index(self.classes).get_indexer(np.concatenate(names))
 
     def scores(self, inputs: Any, rows: np.ndarray | None = None) -> np.ndarray:
-        """Scores of shape (sample, class)."""
+        """Scores of shape (sample, class). With a machine for each pair, a class's worst one."""
+        if self._decide_pairs is not None:
+            pairs = self._pair_decisions(inputs, rows)
+            low, high = np.triu_indices(len(self.classes), 1)
+            table = np.full((len(pairs), *[len(self.classes)] * 2), np.inf)
+            table[:, high, low], table[:, low, high] = pairs, -pairs
+            return table.min(axis=2)
         scores = np.vstack([self.scale(self._raw(block)) for block in batches(inputs, rows)])
         scores[:, -1] -= self._threshold
         return scores
@@ -137,11 +143,12 @@ class Adapter:
             return scores[:, positive] - scores[:, negative]
         low, high = sorted((negative, positive))
         pair = pair_index(low, high, len(self.classes))
-        values = [
-            self._decide_pairs(self.feed(block.astype(float)))[:, pair]
-            for block in batches(inputs, rows)
-        ]
-        return np.concatenate(values) * (1 if positive == high else -1)
+        return self._pair_decisions(inputs, rows)[:, pair] * (1 if positive == high else -1)
+
+    def _pair_decisions(self, inputs: Any, rows: np.ndarray | None) -> np.ndarray:
+        assert self._decide_pairs is not None
+        blocks = batches(inputs, rows)
+        return np.vstack([self._decide_pairs(self.feed(block.astype(float))) for block in blocks])
 
     def _raw(self, inputs: np.ndarray, method: str | None = None) -> np.ndarray:
         if self.network is not None:

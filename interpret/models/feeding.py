@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +37,7 @@ def array_feeds(shape: tuple[int, ...]) -> list[Feed]:
     return feeds
 
 
-def table_feed(names: Sequence[str] | None, order: Sequence[int]) -> Feed:
+def table_feed(names: Sequence[str] | None, order: Iterable[int]) -> Feed:
     """Flat rows with their columns in some order, and as a table if they have names."""
     moved = tuple(map(int, order))
     return Feed(

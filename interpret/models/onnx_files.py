@@ -38,8 +38,8 @@ class OnnxNetwork:
             return np.asarray(result)
 
         size = next(iter(self.inputs[0].shape), None)
-        fixed = isinstance(size, int) and size > 0
-        return np.concatenate(in_batches(run, np.asarray(samples), size if fixed else 512, fixed))
+        fixed = size if isinstance(size, int) else 0
+        return np.concatenate(in_batches(run, np.asarray(samples), fixed or 512, fixed > 0))
 
 
 class OnnxClassifier(OnnxNetwork):

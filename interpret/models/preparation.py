@@ -38,6 +38,7 @@ class PreparedModel:
     trained_here: bool = False
     surely_unseen: bool = True
     notes: list[str] = field(default_factory=list)
+    _tests: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def votes(self, rows: np.ndarray) -> np.ndarray:
         """The index of the phase that the model chooses for each row, or -1 if it is none."""
@@ -61,12 +62,18 @@ class PreparedModel:
         With ``balanced``, every phase counts the same. With ``pair``, only those two phases are
         tested, by the sign of their decision value.
         """
+        pair = pair if len(self.output.classes) > 2 else None
+        if pair not in self._tests:
+            self._tests[pair] = self._tested(pair)
+        right, rows, margins, unlike = self._tests[pair]
+        return self.samples.accuracy(right, rows, margins, level, balanced, unlike)
+
+    def _tested(self, pair: tuple[int, int] | None) -> tuple[Any, ...]:
         samples, unlike = self.samples, None
         phases = pair or tuple(range(len(self.column)))
         rows = self.test[np.isin(samples.label[self.test], phases)]
         margins = self._margins(rows, pair)
-        two_of_more = pair is not None and len(self.output.classes) > 2
-        right = margins > 0 if two_of_more else self.votes(rows) == samples.label[rows]
+        right = margins > 0 if pair else self.votes(rows) == samples.label[rows]
         if len(set(samples.group[rows])) < _FEW_GROUPS and not samples.chains.cut[rows].all():
             # A model does better on the groups that it saw, so those are compared among themselves.
             others = self.train if self.surely_unseen else samples.labelled
@@ -74,7 +81,7 @@ class PreparedModel:
             others = samples.at_most(others, _MATCHED_SAMPLES, np.random.default_rng(0))
             layout = samples.group[others], samples.chains.stratum[others]
             unlike = how_unlike(self._margins(others, pair), *layout)
-        return samples.accuracy(right, rows, margins, level, balanced, unlike)
+        return right, rows, margins, unlike
 
     def _margins(self, rows: np.ndarray, pair: tuple[int, int] | None) -> np.ndarray:
         """The score of each row's own phase over the other of the pair, or over the best other."""
@@ -94,8 +101,8 @@ class PreparedModel:
 
 
 def example_inputs(samples: Samples, rows: np.ndarray) -> np.ndarray:
-    """Some evenly spaced rows, which cover every phase."""
-    return np.asarray(samples.inputs[rows[:: -(-len(rows) // 200)]])
+    """Some of these rows, from every phase."""
+    return np.asarray(samples.inputs[samples.at_most(rows, 200, np.random.default_rng(0))])
 
 
 def train_copy(

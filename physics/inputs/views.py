@@ -24,6 +24,14 @@ def on_cells(kind: InputKind, samples: Any) -> np.ndarray:
     return lattice.on_grid(field).reshape(len(field), *lattice.grid[:-1], -1)
 
 
+def symbols(kind: InputKind, samples: Any) -> np.ndarray:
+    """As :func:`on_cells`, with a single number for each site that tells its values apart."""
+    field = on_cells(kind, samples)
+    components = kind.site_type.components if isinstance(kind, Snapshots) else 1
+    by_site = field.reshape(*field.shape[:-1], -1, components)
+    return (by_site @ np.sqrt(np.arange(components) + np.pi)).round(5)
+
+
 def spectrum(kind: InputKind, samples: Any) -> np.ndarray:
     """Positive numbers for each sample, which its symmetries only put in another order.
 

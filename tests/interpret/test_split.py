@@ -61,6 +61,13 @@ def test_copies_stay_on_one_side(values, change, options):
     assert "copies" in samples.notes[0]
 
 
+def test_copies_are_found_on_a_lattice_with_two_sites_in_its_cell():
+    rng = np.random.default_rng(0)
+    source, spins = rng.integers(200, size=300), rng.choice([-1, 1], (200, 5, 5, 2))
+    _, train, test = split(make_dataset(spins[source], source % 2, lattice="honeycomb"))
+    assert not set(source[train]) & set(source[test])
+
+
 def test_a_repeated_set_of_tiny_samples_teaches_nothing():
     rng = np.random.default_rng(0)
     spins, labels = rng.choice([-1, 1], (400, 3, 3)), rng.integers(2, size=400)
