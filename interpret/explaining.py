@@ -242,6 +242,6 @@ def _examples(samples: Samples) -> dict[str, list[xr.DataArray]]:
         for k, phase in enumerate(samples.phases)
     }
     return {
-        phase: [samples.input.picture(np.asarray(samples.variable.data[row])) for row in rows]
+        phase: [samples.input.picture(np.asarray(samples.inputs[row])) for row in rows]
         for phase, rows in chosen.items()
     }

@@ -30,7 +30,7 @@ def _bosons(seed: int) -> Any:
 
 
 _SIMULATED = {"ising": _ising, "bosons": _bosons}
-_EXAMPLES = {"square-ising": "ising"} | {
+DEMOS = {"square-ising": "ising"} | {
     name: name
     for name in ("honeycomb", "triangular", "j1j2", "potts", "xy", "gauge", "chain", "paramagnet")
 }
@@ -39,7 +39,7 @@ _EXAMPLES = {"square-ising": "ising"} | {
 @click.command()
 @click.option(
     "--system",
-    type=click.Choice([*_SIMULATED, *_EXAMPLES]),
+    type=click.Choice([*_SIMULATED, *DEMOS]),
     default="ising",
     help="ising is the localization chain, and bosons the Mott transition. The rest are classical.",
 )
@@ -54,6 +54,6 @@ def demo(system: str, seed: int, output: Path, overwrite: bool) -> None:
     dataset = (
         physics.simulate(_SIMULATED[system](seed), progress=True)
         if system in _SIMULATED
-        else physics.example(_EXAMPLES[system], seed=seed)
+        else physics.example(DEMOS[system], seed=seed)
     )
     publish(interpret.explain(dataset, seed=seed, progress=True), output, overwrite)

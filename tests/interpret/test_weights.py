@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.pipeline import make_pipeline
@@ -6,6 +8,7 @@ from sklearn.svm import SVC
 
 from phaselens import interpret
 from phaselens.interpret import DualSVM, PowerSpectrum, UniformScaler, quadratic_form
+from phaselens.physics import open_dataset
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(2, [1, 2, 3, 0.5, 1, 1], (2, 150, 6))
@@ -82,3 +85,17 @@ def test_the_diagonal_carries_the_decision(localization):
     assert scores["diagonal"].low > 0.95
     assert scores["ipr"].low > 0.95
     assert scores["off_diagonal"].high < 0.7
+
+
+def test_snapshots_and_their_model_from_version_0_2_give_the_answers_they_gave():
+    folder = Path(__file__).parents[1] / "data" / "version-1"
+    dataset, model = (
+        open_dataset(folder / "snapshots.nc"),
+        interpret.load_model(folder / "spectrum.npz"),
+    )
+    rows = dataset.configuration.values.reshape(dataset.sizes["sample"], -1)
+    for decide in (model.decision_function, quadratic_form(model)):
+        np.testing.assert_allclose(decide(rows), np.loadtxt(folder / "spectrum.txt"), atol=1e-9)
+    assert (
+        interpret.explain(dataset, model, controls=False).best_observable == "magnetization_squared"
+    )

@@ -9,7 +9,9 @@ from click.testing import CliRunner
 from toy_models import ising_snapshots
 
 from phaselens.physics import open_dataset
+from phaselens.physics.examples.systems import EXAMPLES
 from phaselens.reports.cli import main
+from phaselens.reports.cli.demo import DEMOS
 
 WINDOWS = "--window 'ordered:T<=2' --window 'disordered:T>=3'"
 
@@ -78,6 +80,23 @@ def test_a_users_table_with_windows():
     assert numbers("out/results.json")["best_observable"] == "magnetization_squared"
 
 
+def test_repeating_the_model_compares_them():
+    write_table("spins.csv")
+    run(f"explain spins.csv {WINDOWS} --model quadratic --model rbf --no-controls -o out")
+    found = numbers("out/results.json")
+    assert [each["best_observable"] for each in found["models"].values()] == [
+        "magnetization_squared"
+    ] * 2
+    assert "How far they agree" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_of_an_example():
+    assert "computes the plaquette" in run("demo --system gauge -o out")
+    found = numbers("out/results.json")
+    assert (found["status"], found["formula"]) == ("explained", "f = −P")
+    assert set(EXAMPLES) == set(DEMOS.values())
+
+
 def test_scan_extrapolates_over_sizes():
     for size in (6, 8):
         write_table(f"{size}.csv", size)
@@ -103,14 +122,14 @@ def test_scan_without_labels():
         ("explain spins.csv --window 'all:T>0'", "one class only"),
         ("explain spins.csv --window 'a:T<3' --window 'b:T>2'", "overlap"),
         (f"explain spins.csv {WINDOWS} --lattice 5x5", "25 sites"),
-        (f"explain spins.csv {WINDOWS} --model cnn", "takes frames"),
+        (f"explain spins.csv {WINDOWS} --model forest", "model must be one of"),
+        (f"explain spins.csv {WINDOWS} --site-type vector", "components"),
         (f"explain nan.csv {WINDOWS}", "Line 5 of nan.csv"),
         ("simulate ising --size 40 --scan 1 -o a", "size must be"),
         ("simulate ising --size 6 --disorder thermal -o a", "PHASE=LOW:HIGH"),
         ("simulate ising --size 6 --scan 1 -o spins.csv", "not a phaselens store"),
         ("simulate bosons --size 3 --beta 1 --t -0.1 --mu 0 -o a", "sign problem"),
         ("figures qmc 9", "no figure 9"),
-        ("info spins.csv", "not a phaselens store"),
     ],
 )
 def test_a_mistake_gets_one_message_and_writes_nothing(line, message):

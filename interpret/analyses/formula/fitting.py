@@ -66,7 +66,7 @@ def fit_formula(
     )
     target = (output > 0).astype(float) if hard else tamed(output, near & ~held)
 
-    search, fit, rows = _search(probes, target if hard else output, target, hard)
+    search, fit, rows, exact = _search(probes, target if hard else output, target, hard)
     real_rows, near_rows = real[rows], near[rows]
 
     def by_size(fit: Fit) -> np.ndarray:
@@ -80,12 +80,12 @@ def fit_formula(
     tied = _tied(search, fit, fit.columns[by_size(fit)[0]], groups)
     # Of terms that do equally well, the most familiar speaks for them all.
     fit = search.refined(tied.pop(min(tied, key=lambda column: probes.costs[column])))
-    fit = search.rounded(fit, by_size(fit)[0]) if fit.loss < _EXACT else fit
+    fit = search.rounded(fit, by_size(fit)[0]) if exact else fit
     order, raw = by_size(fit), probes.values[:, list(fit.columns)].astype(float)
     slopes = fit.coefficients / search.table.scale[list(fit.columns)]
     columns, unit = tuple(fit.columns[k] for k in order), abs(slopes[order[0]])
     index, sign = raw @ slopes / unit, -1 if reverse else 1
-    errors = _relative_errors(search, fit, order[0], groups)
+    errors = _relative_errors(search, fit, order[0], groups, exact)
     coefficients = sign * slopes / unit
     margins = 1.96 * errors / search.table.scale[list(fit.columns)] / unit
 
@@ -131,7 +131,7 @@ def _scales(output: np.ndarray) -> np.ndarray:
 
 def _search(
     probes: Probes, output: np.ndarray, target: np.ndarray, hard: bool
-) -> tuple[Search, Fit, np.ndarray]:
+) -> tuple[Search, Fit, np.ndarray, bool]:
     """Look for an exact formula on all the probes and, failing that, a rough one near the data."""
     about = probes.about
     rows = np.flatnonzero(~about["held"])
@@ -145,7 +145,7 @@ def _search(
     )
     fit = search.best(_MAX_TERMS, give_up=0.03)
     if fit.loss < (0.01 if hard else _EXACT):
-        return search, fit, rows
+        return search, fit, rows, True
 
     del search, table
     rows = np.flatnonzero(~about["held"] & about["near"])
@@ -161,10 +161,12 @@ def _search(
         Columns(probes.values[rows], probes.costs), target[rows], weights, floor=1, penalty=0.1
     )
     search.floor = 0.01 * (1 if hard else search.weights @ deviations**2 / search.variance) + 1e-9
-    return search, search.best(_MAX_TERMS), rows
+    return search, search.best(_MAX_TERMS), rows, False
 
 
-def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray) -> np.ndarray:
+def _relative_errors(
+    search: Search, fit: Fit, leading: int, groups: np.ndarray, exact: bool
+) -> np.ndarray:
     """Standard errors with the leading coefficient held fixed, from the scatter between groups."""
     errors, free = np.zeros(len(fit.columns)), np.arange(len(fit.columns)) != leading
     if free.any():
@@ -174,7 +176,7 @@ def _relative_errors(search: Search, fit: Fit, leading: int, groups: np.ndarray)
         spread = np.linalg.pinv(design.T @ design)
         errors[free] = np.linalg.norm(pulls @ spread, axis=0)
         # With no scatter left, what limits a coefficient is the range that keeps the same order.
-        for row, k in enumerate(np.flatnonzero(free) if fit.loss < _EXACT else ()):
+        for row, k in enumerate(np.flatnonzero(free) if exact else ()):
             direction = np.insert(spread[row] / (spread[row, row] or 1), leading, 0)
             errors[k] = max(errors[k], search.leeway(fit, direction) / 2)
     return errors

@@ -11,6 +11,8 @@ import pandas as pd
 
 from phaselens.interpret.analyses.formula.candidates import with_candidates
 from phaselens.interpret.models.preparation import PreparedModel
+from phaselens.interpret.split import Samples
+from phaselens.physics.checks import require_memory
 from phaselens.physics.inputs.base import InputKind
 from phaselens.physics.terms.dictionary import Dictionary, Term
 
@@ -18,6 +20,7 @@ REAL = "real"
 # How many of each go into the fit, and how many into the held-out score.
 _COUNTS = {"real": (1000, 2500), "perturbed": (2400, 1600), "unrelated": (600, 600)}
 _BUDGET, _FEWEST = 2 * 10**7, 0.12  # values in all the probes; the least share of the counts
+_MOST_BYTES = 3 * 10**8
 _MAX_SET = 6000
 _HALVINGS = 7
 Ask = Callable[[np.ndarray], np.ndarray]
@@ -130,9 +133,7 @@ def make_probes(
     dictionary, stored, notes = with_candidates(
         samples, kind.dictionary(order, reach) if perturbed else kind.named, candidates
     )
-    usual = sum(map(sum, _COUNTS.values())) * min(len(samples.phases) / 2, 2)
-    size = max(math.prod(samples.inputs.shape[1:]), min(len(dictionary), 2 * _MAX_SET) // 3)
-    scale = np.clip(_BUDGET / (usual * size), _FEWEST, 1) * min(len(samples.phases) / 2, 2)
+    scale = _scale(samples, len(dictionary))
 
     parts, tables = [], []
     for held, pool in enumerate(_sides(prepared, rng)):
@@ -188,6 +189,17 @@ def make_probes(
         usable[column] = False
     probes = Probes(kind, dictionary, everything, about, columns, values, stored, notes)
     return probes if usable.all() else probes.narrowed(np.flatnonzero(usable))
+
+
+def _scale(samples: Samples, terms: int) -> float:
+    """The share of the usual counts that samples of this size can afford."""
+    size, more = math.prod(samples.inputs.shape[1:]), min(len(samples.phases) / 2, 2)
+    usual = sum(map(sum, _COUNTS.values())) * more
+    weight = usual * size * samples.inputs.dtype.itemsize
+    fewest = np.clip(_MOST_BYTES / weight, _FEWEST / 3, _FEWEST)
+    scale = np.clip(_BUDGET / (usual * max(size, min(terms, 2 * _MAX_SET) // 3)), fewest, 1)
+    require_memory(3 * scale * weight, "Perturbing the samples", "Use smaller samples.")
+    return float(scale * more)
 
 
 def _sides(prepared: PreparedModel, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
