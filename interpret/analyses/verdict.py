@@ -102,7 +102,7 @@ def judge(
             within=formula.real,
             overall=formula.overall,
             perturbed=formula.perturbed,
-            observables=list(formula.terms) * claimed,
+            observables=list(dict.fromkeys(part.family for part in formula.parts)) * claimed,
             tied_with=[term.family for term in (*formula.ties, *formula.inseparable)] * claimed,
         )
     return Judgement(verdict, fitted, table, decision)

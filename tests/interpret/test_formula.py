@@ -79,6 +79,18 @@ def test_a_formula_prints_evaluates_and_knows_its_coefficients():
         formula(new[:, :6])
 
 
+def test_two_forms_of_one_observable_are_two_terms():
+    result = quickly(MAGNET, lambda s: np.abs(mean(s)) + mean(s) ** 2 + energy(s) - 2.5)
+    assert len(result.formula.terms) == 3
+    assert sorted(result.verdict.observables) == ["magnetization_squared", "neighbour_correlation"]
+    assert (
+        np.corrcoef(result.formula(SPINS), np.abs(mean(SPINS)) + mean(SPINS) ** 2 + energy(SPINS))[
+            0, 1
+        ]
+        > 0.999999
+    )
+
+
 def test_errors_on_coefficients_cover_the_truth_of_a_noisy_model():
     covered = 0
     for seed in range(8):

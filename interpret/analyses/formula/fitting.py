@@ -91,9 +91,7 @@ def fit_formula(
 
     parts = tuple(map(probes.term, columns))
     families = [part.family for part in parts]
-    names = [
-        part.name if part.family in families[:k] else part.family for k, part in enumerate(parts)
-    ]
+    names = [part.name if families.count(part.family) > 1 else part.family for part in parts]
     positive = about["label"].to_numpy() == pair[not reverse]
     scores = Scores(about, target, hard, rng)
     fitted = Link.fit(index[rows], target[rows], search.weights)(index)
