@@ -36,6 +36,12 @@ def is_setting(column: np.ndarray) -> bool:
     return bool(counts.min() == counts.max() > 1 or runs.min() >= 5)
 
 
+def counts_atoms(column: np.ndarray, shots: np.ndarray) -> bool:
+    """Whether a column holds each shot's sum, or its number of positive sites."""
+    rows = shots.reshape(len(shots), -1)
+    return any(np.array_equal(column, each.sum(axis=1)) for each in (rows, rows > 0))
+
+
 def _norms(rows: np.ndarray) -> dict[str, np.ndarray]:
     flat = rows.reshape(len(rows), -1)
     norms = {"amplitudes": (np.abs(flat).astype(float) ** 2).sum(axis=1)}
@@ -89,6 +95,10 @@ def conserved_totals(some: np.ndarray) -> np.ndarray | None:
     links = some.shape[-1] <= 3 and some.shape[-1] != some.shape[-2]
     if links or not is_discrete(some) or np.any(some != np.round(some)) or are_colours(some):
         return None
+    # A square of spins is a snapshot. So is a crystal, though its rows hold equal numbers too.
+    spins, square = some.min() < 0 and some.all(), len(set(some.shape[1:])) == 1
+    if (spins and square) or ((spins or square or some.ndim == 3) and _are_crystals(some)):
+        return None
     totals = some.reshape(*some.shape[:2], -1).sum(axis=-1, dtype=float)
     if _are_frames(some):
         return np.zeros(len(some))
@@ -98,6 +108,14 @@ def conserved_totals(some: np.ndarray) -> np.ndarray | None:
         if np.ptp(totals, axis=1).any()
         else totals[:, 0] - min(some.min(), 0) * some[0, 0].size
     )
+
+
+def _are_crystals(some: np.ndarray) -> bool:
+    """Whether every sample repeats itself after a few rows, which moving particles never do."""
+    rows = some.reshape(*some.shape[:2], -1)
+    periods = range(1, min(4, rows.shape[1] // 2) + 1)
+    repeats = [(rows == np.roll(rows, period, axis=1)).all(axis=(1, 2)) for period in periods]
+    return bool(np.any(repeats, axis=0).all())
 
 
 def _are_frames(some: np.ndarray) -> bool:

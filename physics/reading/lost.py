@@ -17,11 +17,12 @@ def usable_rows(
 ) -> np.ndarray:
     """The rows that were measured at least once, and hold neither the value ``lost`` nor a NaN.
 
-    By default an atom is lost where there is a NaN, or a rare -1, among 0s and 1s.
+    By default an atom is lost where there is a NaN among 0s and 1s. A -1 may be a spin 1's value,
+    so it is taken for a lost atom only where the site type has no room for it.
     """
     rows = array.reshape(len(array), -1)
     counts = np.ones(len(rows), int) if weights is None else weights
-    mark = _usual_mark(rows, site_type) if lost is None else str(lost).casefold()
+    mark = _usual_mark(rows, counts, site_type) if lost is None else str(lost).casefold()
     try:
         bad = counts < 0 if mark == "none" else (np.isnan(rows) | (rows == float(mark))).any(axis=1)
     except ValueError:
@@ -36,7 +37,7 @@ def usable_rows(
     return np.flatnonzero(~bad & (counts > 0))
 
 
-def _usual_mark(rows: np.ndarray, site_type: str | None) -> str:
+def _usual_mark(rows: np.ndarray, counts: np.ndarray, site_type: str | None) -> str:
     some = np.nan_to_num(kinds.probe(rows))
     if rows.dtype.kind == "c" or not np.isin(some, (-1, 0, 1)).all() or some.all():
         return "none"
@@ -46,11 +47,12 @@ def _usual_mark(rows: np.ndarray, site_type: str | None) -> str:
         return "none"
     if not minus:
         return "nan" if blank else "none"
-    if site_type == "occupation" or (site_type is None and 10 * minus < min(zero, one)):
+    if site_type == "occupation":
         return "-1"
-    if site_type is None and 2 * minus < min(zero, one):
+    if site_type in (None, "ising") and 2 * minus < min(zero, one):
         raise ambiguity(
-            f"Among 0s and 1s, {(rows == -1).any(axis=1).sum():,} of {len(rows):,} rows hold a -1.",
+            f"Among 0s and 1s, {counts[(rows == -1).any(axis=1)].sum():,} of {counts.sum():,} shots"
+            " hold a -1.",
             [
                 ("lost", -1, "it marks a lost atom"),
                 ("lost", "none", "it is a value, as of a spin 1"),
@@ -64,8 +66,8 @@ def require_written(rows: np.ndarray) -> None:
     if rows.shape[1] > 3 and not rows[-1].any():
         empty = ~rows.any(axis=1)
         if not empty.all() and rows[~empty].all() and len(np.unique(kinds.probe(rows[~empty]))) > 1:
-            raise ValueError(
+            raise ambiguity(
                 f"{empty.sum():,} samples, from sample {empty.argmax():,} on, are all zeros, and no"
-                f" other holds a zero: they were never written. To leave them out, set"
-                f" {option('lost')} to 0."
+                " other holds a zero, as if they were never written.",
+                [("lost", 0, "leave them out"), ("lost", "none", "they are data")],
             )

@@ -15,7 +15,7 @@ from phaselens.physics.reading import kinds, strings
 from phaselens.physics.reading import labels as tidy
 from phaselens.physics.reading.columns import arranged
 from phaselens.physics.reading.lost import require_written, usable_rows
-from phaselens.physics.reading.names import LABELS, ambiguity, option
+from phaselens.physics.reading.names import LABELS, USUAL, ambiguity, listed, option
 from phaselens.physics.reading.orientation import (
     Axes,
     grid_and_shape,
@@ -113,8 +113,8 @@ def make_dataset(
     """
     if kind is not None and kind not in kinds.KINDS:
         raise ValueError(f"kind must be one of {', '.join(kinds.KINDS)}, not {kind!r}.")
-    if isinstance(inputs, pd.DataFrame) and all(isinstance(name, str) for name in inputs):
-        columns = list(inputs.columns) if columns is None else columns
+    if isinstance(inputs, pd.DataFrame) and columns is None:
+        columns = _column_names(inputs, kind)
     array, notes = np.asarray(inputs), list[str]()
     sites = sites or (
         lattice_sites(lattice) if array.ndim == 1 and array.dtype.kind in "iu" else None
@@ -128,6 +128,9 @@ def make_dataset(
     told = _arrays({"labels": labels, "groups": groups})
     shots = _arrays({"weights": weights, "measurement_basis": measurement_basis})
     settings, measured = _arrays(parameters or {}), _arrays(observables or {})
+    if weights is None and "weight" in measured and _are_counts(measured["weight"], array):
+        shots["weights"] = measured.pop("weight")
+        notes.append("The counts were taken from 'weight'.")
     options = {"kind": kind, "lattice": lattice, "basis": basis, "site_type": site_type}
     axes = (
         parse_axes(samples)
@@ -149,6 +152,7 @@ def make_dataset(
         array = array[keep]
         array = array.astype(np.int8) if np.isin(array, (-1, 0, 1)).all() else array
         variables, extra = ({n: v[keep] for n, v in each.items()} for each in (variables, extra))
+    array = np.ascontiguousarray(array)
     require_finite(array, "the data")
     if windows is not None:
         variables["phase"] = label_by_windows(extra, windows, len(array))
@@ -167,9 +171,9 @@ def make_dataset(
         and (joined := kinds.complex_from_pairs(array, kind)) is not None
     ):
         array, titles = joined, None
-    kind = kind or (
-        "snapshots" if site_type else _kind_of(array, basis is not None or bool(sites), notes)
-    )
+    if site_type or (basis is None and _fills(array, lattice)):
+        kind = kind or "snapshots"
+    kind = kind or _kind_of(array, basis is not None or bool(sites), notes)
 
     attrs: dict[str, Any] = {"model": "custom", "notes": notes} | (
         {"columns": titles} if titles else {}
@@ -182,7 +186,7 @@ def make_dataset(
     elif kind == "features":
         values, layout = {"configuration": rows}, {"configuration_dims": ("feature",)}
     elif kind == "snapshots":
-        _require_snapshots(rows, sites)
+        _require_snapshots(rows, sites, lost)
         values, layout = snapshot_variables(array, lattice, attrs, periodic, site_type)
     else:
         name, cells = parse_lattice(lattice)
@@ -201,6 +205,18 @@ def make_dataset(
     if by_chain and not tidy.can_be_split(dataset["group"], dataset["phase"]):
         dataset = dataset.drop_vars("group")
     return dataset
+
+
+def _column_names(table: pd.DataFrame, kind: str | None) -> list[str] | None:
+    """The names, if all columns have one. A label or a temperature must not pass for a site."""
+    labels = list(map(str, table))
+    strays = [name for name in labels if name.casefold() in USUAL]
+    if strays and kind != "features" and sum(name[-1:].isdecimal() for name in labels) > 3:
+        raise ValueError(
+            f"The table has {listed(strays)} beside its numbered columns. Pass the sites alone, and"
+            " the rest as labels=, groups=, parameters= or weights=."
+        )
+    return labels if labels == list(table) else None
 
 
 def boundary_of(periodic: bool | Sequence[bool]) -> str:
@@ -274,6 +290,14 @@ def _numeric(array: np.ndarray) -> np.ndarray:
     return array.astype(native, copy=False)
 
 
+def _are_counts(values: np.ndarray, shots: np.ndarray) -> bool:
+    """Whether these are whole numbers beside shots, and not each shot's number of atoms."""
+    whole = values.dtype.kind in "iuf" and np.all((values >= 0) & (values % 1 == 0))
+    return bool(
+        whole and kinds.is_discrete(kinds.probe(shots)) and not kinds.counts_atoms(values, shots)
+    )
+
+
 def _arrays(given: Mapping[str, Any]) -> Columns:
     return {name: tidy.per_sample(values) for name, values in given.items() if values is not None}
 
@@ -302,6 +326,13 @@ def _in_the_lattices_order(
     return array.transpose(order), titles
 
 
+def _fills(array: np.ndarray, lattice: LatticeLike) -> bool:
+    """Whether a sample is one whole number for each site, and so no state and no history."""
+    some = kinds.probe(array)
+    whole = some.dtype.kind != "c" and kinds.is_discrete(some) and not np.any(some % 1)
+    return whole and array[0].size == lattice_sites(lattice)
+
+
 def _kind_of(array: np.ndarray, has_basis: bool, notes: list[str]) -> str:
     states = kinds.normalisations(kinds.probe(array)) if has_basis else []
     if states and not np.isin(array[0], (-1, 1)).all():
@@ -313,13 +344,14 @@ def _kind_of(array: np.ndarray, has_basis: bool, notes: list[str]) -> str:
     return kind
 
 
-def _require_snapshots(rows: np.ndarray, sites: int | None) -> None:
+def _require_snapshots(rows: np.ndarray, sites: int | None, lost: object) -> None:
     if sites and rows.shape[1] % sites:
         raise ValueError(
             f"A sample has {rows.shape[1]:,} values, and not {sites} sites. Name the one column of"
             f" packed shots with {option('features')}."
         )
-    require_written(rows)
+    if lost is None:
+        require_written(rows)
 
 
 def _frames(

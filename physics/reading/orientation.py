@@ -81,7 +81,7 @@ def sample_axes(
 
     ``told`` is the labels, or a parameter, of the first array. ``sweep`` says that some parameter
     or group never repeats. ``size`` is the number of sites or basis states, where it is known.
-    An array ``in_memory`` with three axes or more has its samples first, unless a fact says not.
+    In memory, labelled shots and arrays of three axes have the samples first, if no fact objects.
     """
     first, shapes = arrays[0], list(dict.fromkeys(array.shape for array in arrays))
     in_time, labelled = kind in ("world-lines", "frames"), told is not None and not sweep
@@ -134,7 +134,10 @@ def sample_axes(
     if len(possible) == 1:
         return possible[0]
     usual = _customary(first, labelled, sweep, possible) if totals is None else None
-    if (in_time or in_memory) and first.ndim > 2 and _ROWS in possible:
+    if usual == _ROWS and first.ndim == 2 and told is None and _rows_are_neighbours(arrays):
+        usual = None
+    shots = labelled and kinds.is_discrete(kinds.probe(first, 50))
+    if (in_time or in_memory) and (first.ndim > 2 or shots) and _ROWS in possible:
         doubt = (sweep and len(first) < first.shape[1]) or (totals is not None and first.ndim == 3)
         if in_time or not (doubt or (usual == _COLUMNS and told is None)):
             return _ROWS
@@ -188,3 +191,19 @@ def _looks_transposed(rows: int, columns: int) -> bool:
     if kinds.is_square(columns):
         return columns % 50 == 0 and rows % 10 > 0
     return columns % 50 == 0 or (kinds.is_square(rows) and rows % 10 > 0)
+
+
+def _rows_are_neighbours(tables: list[np.ndarray]) -> bool:
+    """Whether each row is like the next and no column is, as when the columns are the samples.
+
+    A slow Markov chain can look the same, so this only ever leads to a question.
+    """
+    if len(tables[0]) >= 1000 and not kinds.is_square(len(tables[0])):
+        return False  # too many for the sites of a chain
+    blocks = [np.real(t[:200, :2000]).astype(float) for t in tables[:: -(-len(tables) // 20)]]
+    centred = [b - b.mean(axis=0) - b.mean(axis=1, keepdims=True) + b.mean() for b in blocks]
+    total = sum((c**2).sum() for c in centred) or 1.0
+    # Taking the means away leaves a correlation of -1/(n - 1) among n independent values.
+    down = sum((c[1:] * c[:-1]).sum() for c in centred) / total + 1 / len(blocks[0])
+    along = sum((c[:, 1:] * c[:, :-1]).sum() for c in centred) / total + 1 / blocks[0].shape[1]
+    return abs(down) > 3 * abs(along) + 5 / math.sqrt(sum(c.size for c in centred))

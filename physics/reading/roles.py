@@ -308,8 +308,7 @@ def _find_weights(
             continue
         if not (encoded or kinds.is_discrete(kinds.probe(rows))):
             continue
-        atoms = [] if encoded else [rows.sum(axis=1), (rows > 0).sum(axis=1)]
-        if np.all(np.diff(values) == 1) or any(np.array_equal(values, each) for each in atoms):
+        if np.all(np.diff(values) == 1) or (not encoded and kinds.counts_atoms(values, rows)):
             continue  # it counts the rows, or the atoms
         if usual:
             return name

@@ -133,8 +133,8 @@ reading_options = stacked(
     ),
     click.option(
         "--site-type",
-        type=click.Choice(["ising", "occupation", "potts", "angle", "vector", "link", "field"]),
-        help="What each site holds.",
+        metavar="NAME",
+        help="What a site holds, such as ising, occupation, potts, angle, vector, link or field.",
     ),
     click.option(
         "--positions",

@@ -391,6 +391,34 @@ def test_an_array_in_memory_has_its_samples_first(shape, labels, kind):
     assert dataset.sizes["sample"] == shape[0]
 
 
+@pytest.mark.parametrize("shape", [(4, 4), (4, 6), (4, 4, 4)])
+@pytest.mark.parametrize("down", [-1, 0])
+def test_perfect_ground_states_are_no_world_lines(shape, down):
+    neel = np.indices(shape).sum(axis=0) % 2 == 0
+    states = np.where(np.repeat([neel, ~neel, neel | True, neel & False], 50, axis=0), 1, down)
+    for labels in (np.arange(200) // 100, None):
+        np.testing.assert_array_equal(make_dataset(states, labels).configuration, states)
+
+
+def test_rows_of_equal_sums_are_world_lines_unless_they_are_a_square_of_spins():
+    lines = np.random.default_rng(0).permuted(np.tile([0, 1], (60, 6, 3)), axis=2)
+    assert "frames" in make_dataset(lines, LABELS)
+    assert "configuration" in make_dataset(lines, LABELS, lattice="6x6")
+    assert "configuration" in make_dataset(2 * lines - 1, LABELS)
+    assert "frames" in make_dataset(2 * lines - 1, LABELS, kind="world-lines")
+
+
+def test_a_table_whose_rows_are_neighbouring_sites_is_asked_about(tmp_path):
+    walls = np.random.default_rng(0).choice([-1, 1], (2, 150, 20), p=[0.2, 0.8])
+    np.savetxt(tmp_path / "sites.txt", walls[0].cumprod(axis=0))
+    with pytest.raises(ValueError, match="--samples columns +20 samples of 150"):
+        read_data(tmp_path / "sites.txt", labelled=False)
+    for samples in (walls[1], walls[1].cumprod(axis=1), walls[1].cumprod(axis=0).cumprod(axis=1)):
+        np.savetxt(tmp_path / "samples.txt", samples)
+        dataset = read_data(tmp_path / "samples.txt", labelled=False)
+        np.testing.assert_array_equal(dataset.configuration, samples)
+
+
 def test_samples_that_may_come_last_are_asked_about():
     with pytest.raises(ValueError, match="--samples columns +100 samples of 16"):
         make_dataset(RNG.choice([-1, 1], (16, 100)))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phaselens.physics import SpinEnsemble, make_dataset, read_data, simulate
+from phaselens.physics import Lattice, SpinEnsemble, make_dataset, read_data, simulate
 from phaselens.physics.shots import collision_ipr, draw_shots
 
 WINDOWS = {"para": "delta<0", "z2": "delta>0"}
@@ -164,7 +164,7 @@ def test_shots_that_lost_an_atom_are_left_out_and_counted(tmp_path, mark):
         pd.DataFrame({"delta": DELTA, "shot": spelled("01x", np.where(lost, 2, BITS))}).to_csv(path)
     else:
         WIDE.mask(np.pad(lost, ((0, 0), (0, 1))), mark).to_csv(path)
-    dataset = read_data(path, windows=WINDOWS)
+    dataset = read_data(path, windows=WINDOWS, lost=-1 if mark == -1 else None)
     np.testing.assert_array_equal(dataset.configuration, BITS[~lost.any(axis=1)])
     assert any(note.startswith("10 of 200 shots") for note in dataset.attrs["notes"])
 
@@ -174,6 +174,44 @@ def test_a_spin_one_loses_nothing_and_a_doubtful_case_is_asked_about():
     assert make_dataset(rng.choice([-1, 0, 1], (200, 7))).sizes["sample"] == 200
     with pytest.raises(ValueError, match="--lost -1[\\s\\S]*--lost none"):
         make_dataset(rng.choice([-1, 0, 1], (200, 7), p=[0.1, 0.45, 0.45]))
+
+
+@pytest.mark.parametrize("shares", [(0.001, 0.5, 0.499), (0.005, 0.15, 0.845)])
+def test_a_spin_one_deep_in_a_phase_keeps_every_row(shares):
+    spins = np.random.default_rng(0).choice([-1, 0, 1], (200, 8, 8), p=shares)
+    holding = (spins == -1).any(axis=(1, 2)).sum()
+    with pytest.raises(ValueError, match=f"{holding} of 200 shots"):
+        make_dataset(spins)
+    for option in ({"site_type": "field"}, {"lost": "none"}):
+        np.testing.assert_array_equal(make_dataset(spins, **option).configuration, spins)
+    assert make_dataset(spins, site_type="occupation").sizes["sample"] == 200 - holding
+
+
+def test_an_empty_phase_can_be_told_from_unwritten_rows():
+    spins = np.vstack([2 * BITS - 1, 0 * BITS])
+    with pytest.raises(ValueError, match=r"--lost 0[\s\S]*--lost none"):
+        make_dataset(spins)
+    np.testing.assert_array_equal(make_dataset(spins, lost="none").configuration, spins)
+    np.testing.assert_array_equal(make_dataset(spins, lost=0).configuration, spins[:200])
+
+
+def test_counts_in_memory_are_weights_and_never_a_site():
+    counts = np.arange(200) % 5 + 1
+    for given in ({"weights": counts}, {"observables": {"weight": counts}}):
+        np.testing.assert_array_equal(make_dataset(BITS, **given).weight, counts)
+    assert "weight" not in make_dataset(BITS, observables={"weight": BITS.sum(axis=1)})
+    for table in (WIDE, pd.DataFrame(BITS).assign(weight=counts)):
+        with pytest.raises(ValueError, match="(delta|weight) beside its numbered columns"):
+            make_dataset(table)
+
+
+@pytest.mark.parametrize("atoms", [1, 10])
+def test_as_many_shots_as_sites_at_a_fixed_filling(atoms):
+    rng = np.random.default_rng(0)
+    shots = rng.permuted(np.tile(np.arange(20) < atoms, (20, 1)), axis=1)
+    lattice = Lattice.from_positions(rng.random((20, 2)))
+    dataset = make_dataset(shots, np.arange(20) % 2, lattice=lattice)
+    np.testing.assert_array_equal(dataset.configuration, shots)
 
 
 @pytest.mark.parametrize(
