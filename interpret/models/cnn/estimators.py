@@ -87,26 +87,12 @@ class _CNN(BaseEstimator):
     ) -> Self:
         from phaselens.interpret.models.cnn import network
 
-        for name in ("batch_size", "max_epochs", "patience"):
-            whole_number(name, getattr(self, name), 1)
-        finite_number("learning_rate", self.learning_rate, positive=True)
         frames = checked_frames(X)
         self.architecture_ = self._architecture_for(frames.shape[1])
         if frames.nbytes <= 2 * BUFFER_BYTES:
             frames = np.asarray(frames)
-        if groups is None:
-            groups = (
-                X["group"]
-                if "group" in getattr(X, "coords", ())
-                else consecutive_blocks(strata, 20)
-            )
-        if not len(frames) == len(targets) == np.size(groups):
-            raise ValueError(
-                f"There are {len(frames)} samples, {len(targets)} targets and {np.size(groups)}"
-                " groups."
-            )
         rng = np.random.default_rng(self.random_state)
-        training, validation = split_groups(strata, np.asarray(groups), rng, 0.2)
+        training, validation = self._split(X, strata, groups, rng)
 
         self.input_shape_, self.n_outputs_ = tuple(frames.shape[1:]), outputs
         self.weights_ = _standardisation(
@@ -133,6 +119,28 @@ class _CNN(BaseEstimator):
         )
         self.weights_ = network.weights_of(self.network_)
         return self
+
+    def _split(
+        self, X: Any, strata: np.ndarray, groups: ArrayLike | None, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Check the settings, and choose the rows to train on and those that say when to stop."""
+        for name in ("batch_size", "max_epochs", "patience"):
+            whole_number(name, getattr(self, name), 1)
+        finite_number("learning_rate", self.learning_rate, positive=True)
+        if groups is None:
+            groups = (
+                X["group"]
+                if "group" in getattr(X, "coords", ())
+                else consecutive_blocks(strata, 20)
+            )
+        if not len(X) == len(strata) == np.size(groups):
+            raise ValueError(
+                f"There are {len(X)} samples, {len(strata)} targets and {np.size(groups)} groups."
+            )
+        named = np.asarray(groups)
+        if min(len(set(named[strata == each])) for each in set(strata)) < 2:
+            named = consecutive_blocks(strata, 5)  # a lone chain must serve for both
+        return split_groups(strata, named, rng, 0.2)
 
     def _architecture_for(self, channels: int) -> str:
         if self.architecture is None:

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from phaselens.interpret.models.cnn.estimators import CNNClassifier
-from phaselens.interpret.split import split_groups
-from phaselens.physics.checks import finite_number, whole_number
-from phaselens.physics.dataset import batches, consecutive_blocks, require_finite
+from phaselens.physics.checks import whole_number
+from phaselens.physics.dataset import batches, require_finite
 from phaselens.physics.inputs import input_kind
 from phaselens.physics.inputs.base import Move
 from phaselens.physics.inputs.snapshots import Snapshots
@@ -102,23 +101,9 @@ class SnapshotCNN(CNNClassifier):
         groups: ArrayLike | None,
         outputs: int,
     ) -> Self:
-        for name in ("batch_size", "max_epochs", "patience"):
-            whole_number(name, getattr(self, name), 1)
-        finite_number("learning_rate", self.learning_rate, positive=True)
         samples, self.n_outputs_ = self._checked(X), outputs
-        if groups is None:
-            has_own = "group" in getattr(X, "coords", ())
-            groups = X["group"] if has_own else consecutive_blocks(strata, 20)
-        if not len(samples) == len(targets) == np.size(groups):
-            raise ValueError(
-                f"There are {len(samples)} samples, {len(targets)} targets and {np.size(groups)}"
-                " groups."
-            )
-        rng, groups = np.random.default_rng(self.random_state), np.asarray(groups)
-        if min(len(set(groups[strata == each])) for each in set(strata)) < 2:
-            groups = consecutive_blocks(strata, 5)  # the rest serve only to stop the training
-        split = split_groups(strata, groups, rng, 0.2)
-
+        rng = np.random.default_rng(self.random_state)
+        split = self._split(X, strata, groups, rng)
         moves = list(self.kind.symmetries.values()) if self.symmetric else []
         best = self._trained(samples, targets, split, moves, rng)
         self.symmetric_ = bool(moves)
