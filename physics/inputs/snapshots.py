@@ -1,6 +1,7 @@
 """Classical configurations, or shots, of any site type on any lattice."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Self
@@ -112,19 +113,26 @@ class Snapshots(InputKind):
         if not lattice.is_crystal:
             return [*two_point.further_shells(lattice), sites]
         reach = reach or products.default_reach(lattice, site_type.components)
-        several = [
-            each
-            for groupings in site_type.groupings(order)
-            for each in products.products(lattice, groupings, reach, site_type.bracket)
-        ]
 
-        def of_factors(terms: TermSet) -> TermSet:
-            return replace(terms, measure=lambda s, k: terms.measure(site_type.factors(s), k))
+        def products_of(factors: Callable[[np.ndarray], np.ndarray], letter: str) -> list[TermSet]:
+            def of_factors(terms: TermSet) -> TermSet:
+                return replace(terms, measure=lambda s, k: terms.measure(factors(s), k))
 
+            return [
+                of_factors(terms)
+                for groupings in site_type.groupings(order)
+                for terms in products.products(lattice, groupings, reach, site_type.bracket, letter)
+            ]
+
+        several = products_of(site_type.factors, "s")
+        if site_type.is_empty_or_full:
+            # A product of four occupations is a sum of fifteen products of spins.
+            of_numbers = products_of(lambda s: (s + 1) / 2, "n")
+            several += [replace(each, costs=each.costs + 0.3, degree=None) for each in of_numbers]
         return [
             two_point.structure_factors(lattice),
             two_point.correlations(lattice),
-            *map(of_factors, several),
+            *several,
             sites,
         ]
 

@@ -54,6 +54,11 @@ class SiteType(ABC):
         """The slope and the offset that give the field, if it is linear in the raw values."""
         return None
 
+    @property
+    def is_empty_or_full(self) -> bool:
+        """Whether the raw values are 0 and 1, so that a model may well multiply those."""
+        return self.affine == (2, -1)
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         """The field, in single precision."""
         slope, offset = self.affine or (1.0, 0.0)

@@ -88,7 +88,7 @@ def default_reach(lattice: Lattice, components: int) -> int:
 
 @lru_cache(maxsize=16)
 def products(
-    lattice: Lattice, groupings: tuple[Grouping, ...], reach: int, bracket: str
+    lattice: Lattice, groupings: tuple[Grouping, ...], reach: int, bracket: str, letter: str = "s"
 ) -> list[TermSet]:
     """The products within ``reach`` cells: averaged over the point group, and then each alone.
 
@@ -144,7 +144,7 @@ def products(
         return (rows[:, used] @ (sums(field, used) / counts[used]).T).T
 
     def term(column: int) -> Term:
-        return _describe(lattice, points[shown[column]], column >= symmetric, bracket)
+        return _describe(lattice, points[shown[column]], column >= symmetric, bracket, letter)
 
     degree = points.shape[1] * points.shape[2]
     costs = np.where(np.arange(len(shown)) < symmetric, UNNAMED, ORIENTED) + 0.1 * degree
@@ -152,10 +152,13 @@ def products(
     return [TermSet(costs, measure, term, max(degree, 3))]
 
 
-def _describe(lattice: Lattice, points: np.ndarray, oriented: bool, bracket: str) -> Term:
+def _describe(
+    lattice: Lattice, points: np.ndarray, oriented: bool, bracket: str, letter: str
+) -> Term:
     groups = sorted(sorted(map(tuple, group), key=lambda p: p[::-1]) for group in points.tolist())
     names = [[point_name(point, lattice) for point in group] for group in groups]
-    spins = [[name if len(lattice.cell) > 1 else f"s{name}" for name in group] for group in names]
+    prefix = letter.strip("s") if len(lattice.cell) > 1 else letter
+    spins = [[prefix + name for name in group] for group in names]
     if bracket == "δ":
         body = " ".join(f"δ[{', '.join(group)}]" for group in spins)
     else:

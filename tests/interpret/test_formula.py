@@ -8,7 +8,7 @@ import torch
 from findings import trial
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from planted_rules import FIRST, SECOND, data, energy, mean, pair
+from planted_rules import FIRST, SECOND, at, data, energy, mean, pair
 from sklearn.tree import DecisionTreeClassifier
 
 from phaselens.interpret import compare, explain, load_model, quadratic_form, save_model
@@ -89,6 +89,16 @@ def test_two_forms_of_one_observable_are_two_terms():
         ]
         > 0.999999
     )
+
+
+def test_a_product_of_occupations_is_one_term():
+    def rule(n):
+        return mean(n * at(n, 1, 0) * at(n, 2, 0) * at(n, 1, 1)) - 0.4
+
+    full = SPINS * np.sign(mean(SPINS) + 1e-9)[:, None, None] > 0
+    result = quickly(rebuilt(MAGNET, full), rule)
+    assert result.verdict.status == "explained"
+    assert list(result.formula.terms) == ["oriented_product n(0, 0) n(1, 0) n(2, 0) n(1, 1)"]
 
 
 def test_errors_on_coefficients_cover_the_truth_of_a_noisy_model():
