@@ -30,9 +30,8 @@ def basis_in_name(place: tuple[str, ...]) -> str | None:
 
 def data_files(path: Path, layout: Layout, notes: list[str]) -> tuple[Path, list[Path]]:
     """The folder that names are read from, and the files in it."""
-    if not path.exists() and (wild := [bool(re.search(r"[*?\[]", s)) for s in path.parts]).count(
-        True
-    ):
+    wild = [bool(re.search(r"[*?\[]", step)) for step in path.parts]
+    if any(wild) and not path.exists():
         root, found = Path(*path.parts[: wild.index(True)]), glob.glob(str(path), recursive=True)  # noqa: PTH207
         if not found:
             raise FileNotFoundError(f"No file matches {path}.")

@@ -82,7 +82,7 @@ def complex_from_pairs(array: np.ndarray, kind: str | None) -> np.ndarray | None
     shape = array.shape[1:]
     if len(shape) != 2 or array.dtype.kind != "f" or not min(shape) == 2 < max(shape):
         return None
-    if kind != "amplitudes" and "amplitudes" not in has_unit_norm(probe(array)):
+    if kind != "amplitudes" and (kind or "amplitudes" not in has_unit_norm(probe(array))):
         return None
     real, imaginary = np.moveaxis(array, 1 + shape.index(2), 0)
     return real + 1j * imaginary

@@ -52,17 +52,14 @@ def tidy_labels(labels: np.ndarray, notes: list[str]) -> np.ndarray:
         for n in names[:100]
         if NUMBER.fullmatch(n) and not n.isalpha()
     }
-    if len(set(numbers.values())) == len(
-        numbers
-    ):  # else the spelling is all that tells 1.1 from 1.10
+    if len(set(numbers.values())) == len(numbers):  # else only the spelling tells 1.1 from 1.10
         names = [
             phase_names([numbers[n]])[0] if n in numbers and not n.isdecimal() else n for n in names
         ]
     counts = Counter(dict(zip(names, np.bincount(codes), strict=False)))
     usual = {name.casefold(): name for name, _ in counts.most_common()[::-1]}
-    if len(usual.keys() - {"", *_MISSING}) > 1 and (
-        blank := usual.keys() & set(_MISSING) - {"none"}
-    ):
+    blank = usual.keys() & set(_MISSING) - {"none"}
+    if blank and len(usual.keys() - {"", *_MISSING}) > 1:
         notes.append(f"The label {usual[min(blank)]} was taken to mean that there is none.")
         usual |= dict.fromkeys(blank, "")
     return np.array([usual[n.casefold()] if len(n) > 1 else n for n in names], dtype=object)[codes]
@@ -112,9 +109,8 @@ def number_column(name: str, values: np.ndarray) -> np.ndarray:
 def _count_column(weights: np.ndarray) -> np.ndarray:
     """How often each outcome was measured."""
     counts = number_column("The counts", weights)
-    if (
-        wrong := ~((counts >= 0) & (counts < 2**53)) | (np.abs(counts - counts.round()) > 1e-6)
-    ).any():
+    wrong = ~((counts >= 0) & (counts < 2**53)) | (np.abs(counts - counts.round()) > 1e-6)
+    if wrong.any():
         raise ValueError(
             f"Counts must be whole numbers of shots, but sample {wrong.argmax()} has"
             f" {counts[wrong.argmax()]:g}. Multiply frequencies by the number of shots, or rename"

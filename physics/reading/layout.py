@@ -1,6 +1,5 @@
 """What the user says about a file's layout, and the parts that the file is cut into."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +9,8 @@ import numpy as np
 from phaselens.physics.reading.names import template
 from phaselens.physics.reading.windows import Windows, window_pairs, window_parameters
 
+_ROLES = ("label", "group", "features", "weight", "measurement_basis")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -18,40 +19,29 @@ class Layout:
     ``labelled=None`` takes labels only if there are some. ``options`` go to ``make_dataset``.
     """
 
-    label: str | None
-    group: str | None
-    features: str | None
-    weight: str | None
-    measurement_basis: str | None
+    options: dict[str, Any]
     parameters: tuple[str, ...]
     label_file: Path | None
     windows: Windows | None
     labelled: bool | None
     accept_gaps: bool
-    options: dict[str, Any]
+    label: str | None = None
+    group: str | None = None
+    features: str | None = None
+    weight: str | None = None
+    measurement_basis: str | None = None
 
     @classmethod
-    def of(
-        cls,
-        label: Any = None,
-        windows: Windows | None = None,
-        group: Any = None,
-        parameters: Sequence[str | int] = (),
-        features: str | None = None,
-        weight: Any = None,
-        measurement_basis: Any = None,
-        accept_gaps: bool = False,
-        labelled: bool | None = True,
-        **options: Any,
-    ) -> Self:
+    def of(cls, labelled: bool | None = True, **arguments: Any) -> Self:
         """The layout for the arguments of ``read_data``."""
-        file = Path(str(label)) if label and Path(str(label)).is_file() else None
+        given = {name: value for name, value in arguments.items() if value is not None}
+        roles = {role: str(given.pop(role)) for role in _ROLES if role in given}
+        file = Path(roles["label"]) if Path(roles.get("label", "")).is_file() else None
+        roles |= {"label": "label"} if file else {}
+        windows, gaps = given.pop("windows", None), given.pop("accept_gaps", False)
         pairs = [] if labelled is False else None if windows is None else window_pairs(windows)
-        roles = ("label" if file else label, group, features, weight, measurement_basis)
-        names: Any = [None if name is None else str(name) for name in roles]
-        names.append((*map(str, parameters), *window_parameters(pairs)))
-        given = {name: value for name, value in options.items() if value is not None}
-        return cls(*names, file, pairs, labelled if pairs is None else False, accept_gaps, given)  # type: ignore[call-arg]
+        parameters = (*map(str, given.pop("parameters", ())), *window_parameters(pairs))
+        return cls(given, parameters, file, pairs, pairs is None and labelled, gaps, **roles)
 
     @property
     def taken(self) -> list[str]:

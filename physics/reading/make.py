@@ -146,14 +146,13 @@ def make_dataset(
     extra = {n: tidy.number_column(n, v) for n, v in _spread(settings | measured, grid).items()}
     if by_chain := len(grid) > 1 and groups is None:
         variables["group"] = np.arange(len(array)) // math.prod(grid[1:])
-    if len(keep := usable_rows(array, variables.get("weight"), lost, site_type, notes)) < len(
-        array
-    ):
+    keep = usable_rows(array, variables.get("weight"), lost, site_type, notes)
+    if len(keep) < len(array):
         array = array[keep]
         array = array.astype(np.int8) if np.isin(array, (-1, 0, 1)).all() else array
         variables, extra = ({n: v[keep] for n, v in each.items()} for each in (variables, extra))
-    array = np.ascontiguousarray(array)
-    require_finite(array, "the data")
+    if array.dtype.kind in "fc" and not np.isfinite(array).all():
+        require_finite(array, "the data")
     if windows is not None:
         variables["phase"] = label_by_windows(extra, windows, len(array))
 
@@ -166,18 +165,14 @@ def make_dataset(
         array, titles, plain = arranged(array, titles, (lattice, site_type, kind) != (None,) * 3)
         kind = "features" if plain else kind
     array, titles = _in_the_lattices_order(array, titles, lattice)
-    if (
-        kind in (None, "amplitudes")
-        and (joined := kinds.complex_from_pairs(array, kind)) is not None
-    ):
+    if (joined := kinds.complex_from_pairs(array, kind)) is not None:
         array, titles = joined, None
     if site_type or (basis is None and _fills(array, lattice)):
         kind = kind or "snapshots"
     kind = kind or _kind_of(array, basis is not None or bool(sites), notes)
 
-    attrs: dict[str, Any] = {"model": "custom", "notes": notes} | (
-        {"columns": titles} if titles else {}
-    )
+    attrs: dict[str, Any] = {"model": "custom", "notes": notes}
+    attrs |= {"columns": titles} if titles else {}
     array = np.ascontiguousarray(array)
     rows = array.reshape(len(array), -1)
     layout: dict[str, Any] = {}

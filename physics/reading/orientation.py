@@ -113,10 +113,10 @@ def sample_axes(
     possible = list(filter(fits, (*_NAMED.values(), *_SEVERAL)))
     # Chains at a fixed filling conserve their particles too, but all have the same number.
     totals = kinds.conserved_totals(stacked(_ROWS)) if _ROWS in possible and not kind else None
-    if totals is not None and (
-        (labelled and len(first) >= _ENOUGH) or np.ptp(totals) or not totals.any()
-    ):
-        return _ROWS
+    if totals is not None:
+        many = len(first) >= _ENOUGH and not sweep and (labelled or len(first) > first.shape[1])
+        if many or np.ptp(totals) or not totals.any():
+            return _ROWS
     if size and not in_time and totals is None:
         exact = [axes for axes in possible if values(axes) == size]
         possible = exact or [
@@ -133,9 +133,7 @@ def sample_axes(
         possible = [axes for axes in possible if kinds.has_unit_norm(stacked(axes))] or possible
     if len(possible) == 1:
         return possible[0]
-    usual = _customary(first, labelled, sweep, possible) if totals is None else None
-    if usual == _ROWS and first.ndim == 2 and told is None and _rows_are_neighbours(arrays):
-        usual = None
+    usual = _customary(arrays, labelled, sweep, possible) if totals is None else None
     shots = labelled and kinds.is_discrete(kinds.probe(first, 50))
     if (in_time or in_memory) and (first.ndim > 2 or shots) and _ROWS in possible:
         doubt = (sweep and len(first) < first.shape[1]) or (totals is not None and first.ndim == 3)
@@ -161,13 +159,16 @@ def _is_regular(shape: Shape) -> bool:
     return any(len(set(each)) == 1 for each in ends)
 
 
-def _customary(array: np.ndarray, labelled: bool, sweep: bool, possible: list[Axes]) -> Axes | None:
+def _customary(
+    arrays: list[np.ndarray], labelled: bool, sweep: bool, possible: list[Axes]
+) -> Axes | None:
     """The usual reading of a shape, or None where there is none."""
+    array = arrays[0]
     shape = count, *sides = (len(array), *(n for n in array.shape[1:] if n > 1))
     if len(set(shape)) == 1 and (len(shape) == 2 or _COLUMNS in possible):
         return None
     if len(shape) == 2:
-        return None if 3 < count < sides[0] and _looks_transposed(count, sides[0]) else _ROWS
+        return None if _may_be_transposed(arrays, count, sides[0]) else _ROWS
     last = _is_regular(shape[:-1]) and shape[-1] > max(shape[:-1]) and _COLUMNS in possible
     if last and (len(shape) > 3 or count == sides[0]):
         return _COLUMNS
@@ -186,24 +187,23 @@ def _customary(array: np.ndarray, labelled: bool, sweep: bool, possible: list[Ax
     return None
 
 
-def _looks_transposed(rows: int, columns: int) -> bool:
-    """People take a round number of samples, often of a square: 64 x 1000 may have them last."""
+def _may_be_transposed(tables: list[np.ndarray], rows: int, columns: int) -> bool:
+    """Whether to doubt that the rows are the samples. A doubt only ever leads to a question."""
+    if rows <= 3 or (rows >= max(1000, columns) and not kinds.is_square(rows)):
+        return False
+    some = [t[:200].reshape(-1, t[0].size)[:, :2000] for t in tables[:: -(-len(tables) // 20)]]
+    blocks = [block.real.astype(float) for block in some]
+    centred = [b - b.mean(axis=0) - b.mean(axis=1, keepdims=True) + b.mean() for b in blocks]
+    total = sum((c**2).sum() for c in centred) or 1.0
+    noise = 5 / math.sqrt(sum(c.size for c in centred))
+    # Neighbouring sites are alike. Taking the means away leaves -1/n among n independent values.
+    down = abs(sum((c[1:] * c[:-1]).sum() for c in centred) / total + 1 / len(blocks[0]))
+    along = abs(sum((c[:, 1:] * c[:, :-1]).sum() for c in centred) / total + 1 / len(blocks[0].T))
+    if down > 3 * along + noise:
+        return True
+    if rows >= columns or down < noise < along:
+        return False
+    # People take a round number of samples, often of a square: 64 x 1000 may have them last.
     if kinds.is_square(columns):
         return columns % 50 == 0 and rows % 10 > 0
     return columns % 50 == 0 or (kinds.is_square(rows) and rows % 10 > 0)
-
-
-def _rows_are_neighbours(tables: list[np.ndarray]) -> bool:
-    """Whether each row is like the next and no column is, as when the columns are the samples.
-
-    A slow Markov chain can look the same, so this only ever leads to a question.
-    """
-    if len(tables[0]) >= 1000 and not kinds.is_square(len(tables[0])):
-        return False  # too many for the sites of a chain
-    blocks = [np.real(t[:200, :2000]).astype(float) for t in tables[:: -(-len(tables) // 20)]]
-    centred = [b - b.mean(axis=0) - b.mean(axis=1, keepdims=True) + b.mean() for b in blocks]
-    total = sum((c**2).sum() for c in centred) or 1.0
-    # Taking the means away leaves a correlation of -1/(n - 1) among n independent values.
-    down = sum((c[1:] * c[:-1]).sum() for c in centred) / total + 1 / len(blocks[0])
-    along = sum((c[:, 1:] * c[:, :-1]).sum() for c in centred) / total + 1 / blocks[0].shape[1]
-    return abs(down) > 3 * abs(along) + 5 / math.sqrt(sum(c.size for c in centred))

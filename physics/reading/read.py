@@ -61,18 +61,9 @@ def read_data(
     windows, options
         As in :func:`make_dataset`. In a folder, ``samples="files"`` makes each file one sample.
     """
-    layout = Layout.of(
-        label,
-        windows,
-        group,
-        parameters,
-        features,
-        weight,
-        measurement_basis,
-        accept_gaps,
-        labelled,
-        **options,
-    )
+    options |= {"label": label, "windows": windows, "group": group, "parameters": parameters}
+    options |= {"features": features, "weight": weight, "measurement_basis": measurement_basis}
+    layout = Layout.of(labelled, accept_gaps=accept_gaps, **options)
     return _read(Path(path), layout, by_size=False)[0]
 
 

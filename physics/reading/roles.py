@@ -253,7 +253,7 @@ def _sort_columns(
             or (0 < part_of[-1] < len(values) - 1 and _fixed_by(values, part_of))
         ):
             observables[name] = values
-        elif parameters and _fixed_by(values, _settings(parameters, len(values))):
+        elif _follows_a_usual_one(values, parameters):
             unused.append(name)  # such as a mean energy at each temperature
         else:
             parameters[name] = values
@@ -262,6 +262,12 @@ def _sort_columns(
             f"Not used: {listed(unused)}. --label, --group or --parameter gives a column a role."
         )
     return observables
+
+
+def _follows_a_usual_one(values: np.ndarray, parameters: Columns) -> bool:
+    """Whether parameters such as T fix the column. A run's number would fix any setting."""
+    usual = {name: v for name, v in parameters.items() if name.casefold() in names.PARAMETERS}
+    return bool(usual) and _fixed_by(values, _settings(usual, len(values)))
 
 
 def _without_basis(words: np.ndarray) -> np.ndarray:

@@ -51,9 +51,8 @@ def holds_shots(array: Any) -> bool:
     if array.dtype.kind not in "OUST" or not array.size:
         return False
     cells = np.asarray(array).ravel()[:20]
-    return 2 * sum(isinstance(c, list | np.ndarray) or is_shot(_text(c)) for c in cells) > len(
-        cells
-    )
+    shots = sum(isinstance(cell, list | np.ndarray) or is_shot(_text(cell)) for cell in cells)
+    return 2 * shots > len(cells)
 
 
 def _text(cell: object) -> str:
@@ -133,8 +132,9 @@ def decode(
         return np.reshape(rows, (*shots.shape, -1)), None
     if shots.dtype == np.uint8 and shots.ndim > 1:
         values = np.unpackbits(shots, axis=-1, count=sites)
+    elif (plain := _plain_bits(texts := _cells(shots), sites)) is not None:
+        values = plain.reshape(*shots.shape, -1)
     else:
-        texts = (shots if shots.dtype == object else shots.astype(str)).ravel().tolist()
         if set(map(type, texts)) != {str}:
             texts = ["" if pd.isna(cell) else _text(cell) for cell in texts]
         require_memory(12 * len(texts) * (sites or len(texts[0])), "The shots", "Pass fewer.")
@@ -153,6 +153,20 @@ def decode(
     )
     notes.append(f"Site 0 is a shot's {end} bit; {option('bit_order')} changes that.")
     return values[..., ::-1] if bit_order == "qiskit" else values, site_type
+
+
+def _cells(shots: np.ndarray) -> list[Any]:
+    return (shots if shots.dtype == object else shots.astype(str)).ravel().tolist()
+
+
+def _plain_bits(texts: list[Any], sites: int | None) -> np.ndarray | None:
+    """Strings of 0s and 1s of one length, by far the commonest shots, in one pass."""
+    with suppress(TypeError):
+        width, lines = len(texts[0]), np.frombuffer("\n".join([*texts, ""]).encode(), np.uint8)
+        if width and sites in (None, width) and lines.size == len(texts) * (width + 1):
+            bits = lines.reshape(len(texts), -1)[:, :-1] - np.uint8(ord("0"))
+            return bits.view(np.int8) if bits.max() <= 1 else None
+    return None
 
 
 def _bits(texts: list[str], sites: int | None, refusal: Callable[..., Exception]) -> list[str]:

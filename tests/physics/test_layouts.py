@@ -419,6 +419,24 @@ def test_a_table_whose_rows_are_neighbouring_sites_is_asked_about(tmp_path):
         np.testing.assert_array_equal(dataset.configuration, samples)
 
 
+def test_a_wide_table_whose_columns_are_neighbouring_sites_needs_no_option():
+    chains = np.random.default_rng(0).choice([-1, 1], (100, 200), p=[0.2, 0.8]).cumprod(axis=1)
+    np.testing.assert_array_equal(make_dataset(chains).configuration, chains)
+
+
+def test_many_world_lines_of_one_filling_need_no_labels(tmp_path):
+    lines = np.random.default_rng(0).permuted(np.tile([0, 1, 2], (60, 8, 3)), axis=2)
+    np.save(tmp_path / "a.npy", lines.reshape(60, 8, 3, 3))
+    assert read_data(tmp_path / "a.npy", labelled=False).frames.shape == (60, 9, 3, 3)
+
+
+def test_a_column_that_is_constant_in_each_numbered_file_is_a_parameter(tmp_path):
+    sites = pd.DataFrame(np.random.default_rng(0).integers(2, size=(10, 7))).add_prefix("s")
+    for run, dilution in enumerate((0.1, 0.2, 0.4)):
+        sites.assign(p=dilution).to_csv(tmp_path / f"r{run}.csv", index=False)
+    np.testing.assert_array_equal(read_data(tmp_path, labelled=False).p[::10], (0.1, 0.2, 0.4))
+
+
 def test_samples_that_may_come_last_are_asked_about():
     with pytest.raises(ValueError, match="--samples columns +100 samples of 16"):
         make_dataset(RNG.choice([-1, 1], (16, 100)))

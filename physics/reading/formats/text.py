@@ -10,7 +10,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -60,13 +60,14 @@ def load(path: Path, verbatim: Collection[str] = ()) -> Content:
 
 def parse(text: bytes, where: object, verbatim: Collection[str], notes: list[str]) -> pd.DataFrame:
     """A table whose index is each row's line. Without a header its columns count from 0."""
-    text = b"\n" + text.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    text = text.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    comments = _COMMENT.findall(text[: 2**22]) if b"#" in text or b"%" in text else []
-    # What is not data becomes an empty line, so that the lines keep their numbers.
-    text = _without_summaries(_COMMENT.sub(b"\n", text) if comments else text, where, notes)
-    if any(match[1] for match in _LIST.finditer(text[: 2**14])) or text.startswith(b"\n["):
+    comments = _COMMENT.findall(b"\n" + text[: 2**22])
+    if comments:  # they become empty lines, so that the lines keep their numbers
+        text = _COMMENT.sub(b"\n", b"\n" + text)[1:]
+    text = _without_summaries(text, where, notes)
+    if any(match[1] for match in _LIST.finditer(text[: 2**14])) or text.startswith(b"["):
         text = _LIST.sub(lambda m: b'"%s"' % b" ".join(m[1].split()) if m[1] else m[0], text)
 
     head = _head(text)
@@ -83,7 +84,7 @@ def parse(text: bytes, where: object, verbatim: Collection[str], notes: list[str
     rows = {line: cells for line, cells in rows.items() if line > end}
     if not rows:
         raise ValueError(f"{where} holds a header and no data.")
-    start = len("".join(head[:end]).encode()) + 1
+    start = len("".join(head[:end]).encode())
     if header and end and text.find(again := f"\n{head[end - 1]}".encode(), start) > 0:
         text = text[:start] + text[start:].replace(again, b"\n\n")  # files joined end to end
 
@@ -115,13 +116,13 @@ def _body(
     where: object,
 ) -> pd.DataFrame:
     def require_even_rows(offset: int = start) -> None:
-        lines, quoted = text[offset:].decode().split("\n"), text.find(b'"', offset) > 0
+        lines, quoted = text[offset:].decode().split("\n"), text.find(b'"', offset) >= 0
         if not quoted:  # and so only the lines with another number of separators need a look
             cut = None if separator == " " else separator
             lines = [s * ((s.count(cut) + 1 if cut else len(s.split())) != width) for s in lines]
         for line, cells in _records(lines, separator):
             if any(cells) and not _filled(cells) <= width <= len(cells):
-                line += text.count(b"\n", 0, offset) - 1
+                line += text.count(b"\n", 0, offset)
                 raise ValueError(
                     f"Line {line} of {where} has {_filled(cells)} values, and the table has {width}"
                     f" columns: {separator.join(cells)[:40]!r}"
@@ -131,10 +132,10 @@ def _body(
     if text.find(b'"', last) < 0 and text.count(b'"', max(start, last - 2**16)) % 2 == 0:
         require_even_rows(last)  # a file that was cut short is refused unread
     commas = any("," in c and NUMBER.fullmatch(c) for row in first_rows[:3] for c in row[:1000])
-    missing = {
-        n: [""] if n in as_text else _MISSING for n in range(max(width, *map(len, first_rows)))
-    }
-    has_holes = text.find(b"\n\n", start - 1) > 0 or any(set(r) & set(_MISSING) for r in first_rows)
+    columns = range(max(width, *map(len, first_rows)))
+    missing = {n: [""] if n in as_text else _MISSING for n in columns}
+    has_holes = text.find(b"\n\n", max(0, start - 1)) >= 0 or text.startswith(b"\n", start)
+    has_holes = has_holes or any(set(row) & set(_MISSING) for row in first_rows)
     file = io.BytesIO(text)
     file.seek(start)
     try:
@@ -150,7 +151,7 @@ def _body(
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values=missing if as_text else _MISSING,
+                na_values=missing if as_text and has_holes else _MISSING,
                 na_filter=has_holes,  # a fifth of the time, and late holes are still found below
             )
     except pd.errors.ParserError as error:
@@ -171,7 +172,7 @@ def _body(
 def _head(text: bytes) -> list[str]:
     """The first lines: up to 100 that are not empty, and fewer if they are long."""
     lines, filled, size = [], 0, 0
-    for line in islice(io.BytesIO(text), 1, None):
+    for line in io.BytesIO(text):
         lines.append(line.decode())
         filled, size = filled + bool(line.strip()), size + len(line)
         if filled >= 100 or (filled >= 12 and size > 20_000) or (filled >= 5 and size > 200_000):
@@ -190,7 +191,7 @@ def _without_summaries(text: bytes, where: object, notes: list[str]) -> bytes:
     while True:
         last = max(0, text.rfind(b"\n", 0, _end(text)))
         match = _SUMMARY.match(text, last)
-        if not last or not match or match[0] in text[:last]:
+        if not last or not match or match[0] in b"\n" + text[:last]:
             return text
         notes.append(f"The last row of {where}, {match[0].decode().strip()}, was left out.")
         text = text[:last]
