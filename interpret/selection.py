@@ -295,9 +295,16 @@ class Search:
     def linearised(self, fit: Fit, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least-squares problem for a change of the coefficients, less what g can absorb."""
         bins, slope, residual = self._slopes(fit, 0.01)
-        mass = np.bincount(bins, slope**2).clip(min=1e-300)
-        means = np.column_stack([np.bincount(bins, slope**2 * column) / mass for column in x.T])
-        return (x - means[bins]) * slope[:, None], residual
+
+        def along(values: np.ndarray, direction: np.ndarray) -> np.ndarray:
+            """The part of the values that lies along a direction, bin by bin."""
+            size = np.bincount(bins, direction**2)
+            shares = np.bincount(bins, direction * values) / np.where(size > 1e-20, size, np.inf)
+            return shares[bins] * direction
+
+        tilt = slope * fit.index - along(slope * fit.index, slope)
+        columns = (slope * column for column in x.T)
+        return np.column_stack([c - along(c, slope) - along(c, tilt) for c in columns]), residual
 
     def _promising(self, fit: Fit | None, leaving: int | None = None) -> list[int]:
         """The columns that would lower the loss most, to first order, and the best simple ones."""

@@ -93,7 +93,7 @@ def test_two_forms_of_one_observable_are_two_terms():
 
 def test_a_product_of_occupations_is_one_term():
     def rule(n):
-        return mean(n * at(n, 1, 0) * at(n, 2, 0) * at(n, 1, 1)) - 0.4
+        return mean(n * at(n, 1, 0) * at(n, 2, 0) * at(n, 1, 1)) - 0.8
 
     full = SPINS * np.sign(mean(SPINS) + 1e-9)[:, None, None] > 0
     result = quickly(rebuilt(MAGNET, full), rule)

@@ -89,7 +89,7 @@ def fit_formula(
     coefficients = sign * slopes / unit
     margins = 1.96 * errors / search.table.scale[list(fit.columns)] / unit
 
-    parts = tuple(map(probes.term, columns))
+    parts = tuple(_as_the_user_names_it(probes, column) for column in columns)
     families = [part.family for part in parts]
     names = [part.name if families.count(part.family) > 1 else part.family for part in parts]
     positive = about["label"].to_numpy() == pair[not reverse]
@@ -208,6 +208,23 @@ def _worth_naming(tied: dict[int, Fit], fit: Fit, probes: Probes) -> tuple[Term,
         if term.family not in own and (column in probes.named or not same):
             found.setdefault(term.family, term)
     return tuple(found.values())[:_MAX_TIES]
+
+
+def _as_the_user_names_it(probes: Probes, column: int) -> Term:
+    """A nameless term takes the name of a stored observable that has the same values."""
+    term, real = probes.term(column), (probes.about["made"] == REAL).to_numpy()
+    values = pd.Series(probes.values[real, column], dtype=float)
+    if column in probes.named or term.is_local or values.nunique() < 10:
+        return term
+    stored = probes.stored.iloc[probes.about["row"][real]].reset_index(drop=True)
+    same = [
+        name for name, own in stored.items() if own.nunique() > 1 and own.corr(values) > 1 - 1e-9
+    ]
+    return (
+        replace(term, name=str(same[0]), words=f"{term.words}, stored as {same[0]}")
+        if same
+        else term
+    )
 
 
 def _inseparable(probes: Probes, leading: np.ndarray, taken: list[Term]) -> tuple[Term, ...]:
