@@ -50,7 +50,7 @@ def split_tables(parts: list[Part], layout: Layout) -> None:
     for part, table in zip(parts, tables, strict=True):
         features = table.iloc[:, chosen]
         part.inputs = (
-            features.to_numpy(object)
+            features.to_numpy(None if len(chosen) == 1 else object)
             if shots
             else _numbers(features, part.origin, "lost" in layout.options)
         )

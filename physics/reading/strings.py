@@ -66,7 +66,7 @@ def tidied(column: pd.Series) -> pd.Series:
             return column.astype(object)
     codes, distinct = pd.factorize(column.to_numpy(object))
     cells = np.array(
-        [*(" ".join(str(cell).split()) or np.nan for cell in distinct), np.nan], object
+        [*(" ".join(_text(cell).split()) or np.nan for cell in distinct), np.nan], object
     )
     return pd.Series(cells[codes], column.index, dtype=object)
 
@@ -132,9 +132,10 @@ def decode(
         return np.reshape(rows, (*shots.shape, -1)), None
     if shots.dtype == np.uint8 and shots.ndim > 1:
         values = np.unpackbits(shots, axis=-1, count=sites)
-    elif (plain := _plain_bits(texts := _cells(shots), sites)) is not None:
-        values = plain.reshape(*shots.shape, -1)
+    elif (plain := plain_bits(shots, sites)) is not None:
+        values = plain
     else:
+        texts = (shots if shots.dtype == object else shots.astype(str)).ravel().tolist()
         if set(map(type, texts)) != {str}:
             texts = ["" if pd.isna(cell) else _text(cell) for cell in texts]
         require_memory(12 * len(texts) * (sites or len(texts[0])), "The shots", "Pass fewer.")
@@ -155,18 +156,21 @@ def decode(
     return values[..., ::-1] if bit_order == "qiskit" else values, site_type
 
 
-def _cells(shots: np.ndarray) -> list[Any]:
-    return (shots if shots.dtype == object else shots.astype(str)).ravel().tolist()
-
-
-def _plain_bits(texts: list[Any], sites: int | None) -> np.ndarray | None:
-    """Strings of 0s and 1s of one length, by far the commonest shots, in one pass."""
-    with suppress(TypeError):
-        width, lines = len(texts[0]), np.frombuffer("\n".join([*texts, ""]).encode(), np.uint8)
-        if width and sites in (None, width) and lines.size == len(texts) * (width + 1):
-            bits = lines.reshape(len(texts), -1)[:, :-1] - np.uint8(ord("0"))
-            return bits.view(np.int8) if bits.max() <= 1 else None
-    return None
+def plain_bits(shots: np.ndarray, sites: int | None) -> np.ndarray | None:
+    """Strings of 0s and 1s of one length, by far the commonest shots, decoded in one pass."""
+    first = shots.flat[0]
+    if not isinstance(first, str | bytes) or not first or sites not in (None, len(first)):
+        return None
+    if shots.dtype == object and len(set(map(len, map(str, shots.flat)))) > 1:
+        return None  # and one long cell must not set the width of all
+    try:
+        lines = np.ascontiguousarray(shots, "S").reshape(-1, 1).view(np.uint8)
+    except ValueError:  # they are not ASCII
+        return None
+    bits = lines[:, : len(first)] - np.uint8(ord("0"))
+    if bits.max() > 1 or lines[:, len(first) :].any():
+        return None
+    return bits.view(np.int8).reshape(*shots.shape, -1)
 
 
 def _bits(texts: list[str], sites: int | None, refusal: Callable[..., Exception]) -> list[str]:

@@ -125,6 +125,22 @@ def test_letters_are_occupations_and_a_long_string_keeps_every_bit(tmp_path):
     np.testing.assert_array_equal(read_data(tmp_path / "a.txt", labelled=False).configuration, bits)
 
 
+@pytest.mark.parametrize("header", ["", "bitstring,delta\n"])
+def test_long_bitstrings_are_checked_to_the_last_line(tmp_path, header):
+    bits = np.tile(BITS, 3)
+    lines = [f"{shot},{delta}\n" for shot, delta in zip(spelled(bits=bits), DELTA, strict=True)]
+
+    def read(*extra):
+        (tmp_path / "a.csv").write_text("".join([header, *lines[:150], *extra, *lines[150:]]))
+        return read_data(tmp_path / "a.csv", labelled=False).configuration
+
+    for skipped in ("", "\n", "x" + lines[0][1:]):
+        np.testing.assert_array_equal(read(skipped), bits)
+    for wrong, sites in (("0110" + lines[0], 25), (lines[0][1:], 20)):
+        with pytest.raises(ValueError, match=f"has {sites} sites"):
+            read(wrong)
+
+
 def test_a_billion_shots_stay_two_rows_and_a_count_of_atoms_is_no_weight(tmp_path):
     assert make_dataset(["01", "10", "11"], weights=[10**9, 0, 5]).weight.values.tolist() == [
         10**9,

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ import pandas as pd
 from phaselens.physics.checks import format_bytes, require_memory
 from phaselens.physics.reading.formats.content import Content
 from phaselens.physics.reading.names import GROUPS, LABELS, SHOTS, WEIGHTS
-from phaselens.physics.reading.strings import NUMBER, as_numbers, is_shot, tidied
+from phaselens.physics.reading.strings import NUMBER, as_numbers, is_shot, plain_bits, tidied
 
 MAX_BYTES = 2 * 10**9
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -134,39 +135,51 @@ def _body(
     commas = any("," in c and NUMBER.fullmatch(c) for row in first_rows[:3] for c in row[:1000])
     columns = range(max(width, *map(len, first_rows)))
     missing = {n: [""] if n in as_text else _MISSING for n in columns}
-    has_holes = text.find(b"\n\n", max(0, start - 1)) >= 0 or text.startswith(b"\n", start)
-    has_holes = has_holes or any(set(row) & set(_MISSING) for row in first_rows)
-    file = io.BytesIO(text)
-    file.seek(start)
-    try:
+
+    def read(text_type: dict[int, Any]) -> pd.DataFrame:
+        file = io.BytesIO(text)
+        file.seek(start)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            table = pd.read_csv(
+            return pd.read_csv(
                 file,
                 sep=r"\s+" if separator == " " else separator,
                 header=None,
                 names=list(missing),
                 index_col=False,
                 decimal="," if commas and separator != "," else ".",
-                dtype=dict.fromkeys(as_text, object),
-                skipinitialspace=True,
+                dtype=dict.fromkeys(as_text, object) | text_type,
+                skipinitialspace=b" " in text,
                 skip_blank_lines=False,
                 keep_default_na=False,
-                na_values=missing if as_text and has_holes else _MISSING,
-                na_filter=has_holes,  # a fifth of the time, and late holes are still found below
+                na_values=missing if as_text else _MISSING,
             )
+
+    # Long bitstrings stay bytes, at a quarter of the time. The spare byte shows a longer one.
+    bits = {
+        n: size for n in as_text if (size := _bits_in_each([row[n : n + 1] for row in first_rows]))
+    }
+    try:
+        table = read({n: f"S{size + 1}" for n, size in bits.items()})
+        if any(plain_bits(table[n].to_numpy(), size) is None for n, size in bits.items()):
+            table, bits = read({}), {}
     except pd.errors.ParserError as error:
         require_even_rows()
         raise ValueError(f"{where} is not a table: {error}") from error
     table.index += lines_above + 1
     kinds = [dtype.kind for dtype in table.dtypes]
-    if len(kinds) > width or (kinds[-1] != "i" and table[width - 1].isin(["", np.nan]).any()):
+    if len(kinds) > width or table[width - 1].hasnans:
         require_even_rows()
-    for n in (n for n, kind in enumerate(kinds) if kind not in "biuf"):
-        cells = table[n] if has_holes or n in as_text else table[n].mask(table[n].isin(missing[n]))
-        table[n] = tidied(cells) if n in as_text else as_numbers(cells)
+    for n in (n for n, kind in enumerate(kinds) if kind not in "biuf" and n not in bits):
+        table[n] = tidied(table[n]) if n in as_text else as_numbers(table[n])
     if "i" not in kinds:  # which no column is if there is an empty line
         table = table.dropna(how="all") if table[0].isna().any() else table
     return table.iloc[:, :width] if len(kinds) > width else table
+
+
+def _bits_in_each(cells: list[list[str]]) -> int:
+    """The length of these cells, if they are long bitstrings of one length; else 0."""
+    texts = ["".join(cell) for cell in cells]
+    return len(texts[0]) * (len(texts[0]) > 15 and plain_bits(np.array(texts), None) is not None)
 
 
 def _head(text: bytes) -> list[str]:
