@@ -108,6 +108,7 @@ def plaquettes(s: Array) -> Array:
     return s[..., 0] * s[..., 1] * at(s[..., 1], 1, 0) * at(s[..., 0], 0, 1)
 
 
+FADING = np.exp(-np.indices((SIZE, SIZE)).sum(axis=0) / 10)
 COUPLINGS = np.random.default_rng(0).uniform(0.5, 1.5, (SIZE, SIZE))
 SIGMA = 2.0 * (np.arange(2**SPINS)[:, None] >> np.arange(SPINS)[::-1] & 1) - 1
 
@@ -203,8 +204,21 @@ FIRST = [
     Rule(
         "states", "sum of |correlations|", False, lambda p: np.abs(correlators(p)).sum(axis=(1, 2))
     ),
+    Rule("ising", "energy of alternate rows", False, lambda s: pair(s[:, ::2], 1, 0)),
+    Rule("ising", "highest peak of the spectrum", False, lambda s: power(s).max(axis=(1, 2))),
+    Rule(
+        "honeycomb", "fully satisfied sites", False, lambda s: mean(sum(honeycomb_bonds(s)) == -3)
+    ),
+    Rule("xy", "m² of one half", False, lambda s: moment(s[:, :, :6])),
 ]
 SECOND = [
+    Rule(
+        "ising",
+        "energy near one corner",
+        False,
+        lambda s: mean(s * (at(s, 1, 0) + at(s, 0, 1)) * FADING),
+    ),
+    Rule("field", "steepness", False, lambda s: mean(np.hypot(s - at(s, 1, 0), s - at(s, 0, 1)))),
     Rule(
         "ising",
         "L-shaped product of four",

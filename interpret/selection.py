@@ -216,22 +216,23 @@ class Search:
                 break
         return fit
 
-    def refined(self, fit: Fit) -> Fit:
-        """The same columns, with their coefficients taken to convergence."""
-        x = self.table.take(fit.columns)
-        for turn in range(40 * (len(fit.columns) > 1 and not self.binary and fit.loss > 1e-12)):
-            step = np.linalg.lstsq(*self.linearised(fit, x), rcond=1e-7)[0]
-            trials = [
-                self._scored(fit.columns, x, fit.coefficients + k * step) for k in (1, 0.5, 3, 10)
-            ]
+    def refined(self, fit: Fit, smooth: bool) -> Fit:
+        """The same columns, with their coefficients taken to convergence.
+
+        A noisy loss is rough near its bottom, and a ``smooth`` g then gives surer coefficients.
+        """
+        x, start = self.table.take(fit.columns), fit
+        if len(fit.columns) == 1 or self.binary or fit.loss < 1e-12:
+            return fit
+        for _ in range(4 if smooth else 40):
+            step = np.linalg.lstsq(*self.linearised(fit, x, smooth), rcond=1e-7)[0]
+            sizes = (1,) if smooth else (0.5, 1, 3, 10)
+            trials = (self._scored(fit.columns, x, fit.coefficients + k * step) for k in sizes)
             best = min(trials, key=lambda each: each.loss)
-            if best.loss < 0.98 * fit.loss:
-                fit = best
-            elif turn < 4 and trials[0].loss < 1.03 * fit.loss:
-                fit = trials[0]  # near its bottom a noisy loss is rough, and the slope is surer
-            else:
+            if not smooth and best.loss > 0.99 * fit.loss:
                 break
-        return fit
+            fit = best
+        return fit if fit.loss < 1.1 * start.loss else start
 
     def rounded(self, fit: Fit, leading: int) -> Fit:
         """The fit with simple fractions as its raw coefficients, if that loses nothing."""
@@ -292,8 +293,13 @@ class Search:
         bins = np.searchsorted(edges[1:-1], fit.index)
         return bins, root * slopes[bins], root * (self.target - fit.link(fit.index))
 
-    def linearised(self, fit: Fit, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The least-squares problem for a change of the coefficients, less what g can absorb."""
+    def linearised(
+        self, fit: Fit, x: np.ndarray, smooth: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The least-squares problem for a change of the coefficients, less what g can absorb.
+
+        A ``smooth`` g is a straight line in each bin. The best rising one fits some of the noise.
+        """
         bins, slope, residual = self._slopes(fit, 0.01)
 
         def along(values: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -303,8 +309,13 @@ class Search:
             return shares[bins] * direction
 
         tilt = slope * fit.index - along(slope * fit.index, slope)
-        columns = (slope * column for column in x.T)
-        return np.column_stack([c - along(c, slope) - along(c, tilt) for c in columns]), residual
+
+        def left(values: np.ndarray) -> np.ndarray:
+            return values - along(values, slope) - along(values, tilt)
+
+        if smooth and not self.binary:
+            residual = left(np.sqrt(self.weights) * self.target)
+        return np.column_stack([left(slope * column) for column in x.T]), residual
 
     def _promising(self, fit: Fit | None, leaving: int | None = None) -> list[int]:
         """The columns that would lower the loss most, to first order, and the best simple ones."""

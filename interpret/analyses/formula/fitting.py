@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline
+from scipy.special import stdtrit
 from scipy.stats import rankdata
 
 from phaselens.interpret.analyses.formula.formula import EXPLAINED, Formula
@@ -79,7 +80,7 @@ def fit_formula(
     groups = about["group"].to_numpy()[rows]
     tied = _tied(search, fit, fit.columns[by_size(fit)[0]], groups)
     # Of terms that do equally well, the most familiar speaks for them all.
-    fit = search.refined(tied.pop(min(tied, key=lambda column: probes.costs[column])))
+    fit = search.refined(tied.pop(min(tied, key=lambda column: probes.costs[column])), not exact)
     fit = search.rounded(fit, by_size(fit)[0]) if exact else fit
     order, raw = by_size(fit), probes.values[:, list(fit.columns)].astype(float)
     slopes = fit.coefficients / search.table.scale[list(fit.columns)]
@@ -168,11 +169,14 @@ def _relative_errors(
     """Standard errors with the leading coefficient held fixed, from the scatter between groups."""
     errors, free = np.zeros(len(fit.columns)), np.arange(len(fit.columns)) != leading
     if free.any():
-        design, residual = search.linearised(fit, search.table.take(fit.columns)[:, free])
+        design, residual = search.linearised(
+            fit, search.table.take(fit.columns)[:, free], not exact
+        )
         units = groups if len(set(groups)) >= 20 else np.arange(len(groups))
         pulls = pd.DataFrame(design * residual[:, None]).groupby(units).sum().to_numpy()
         spread = np.linalg.pinv(design.T @ design)
         errors[free] = np.linalg.norm(pulls @ spread, axis=0)
+        errors *= stdtrit(len(pulls) - 1, 0.975) / 1.96 * np.sqrt(len(pulls) / (len(pulls) - 1))
         # With no scatter left, what limits a coefficient is the range that keeps the same order.
         for row, k in enumerate(np.flatnonzero(free) if exact else ()):
             direction = np.insert(spread[row] / (spread[row, row] or 1), leading, 0)
