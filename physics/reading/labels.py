@@ -1,6 +1,7 @@
 """Values that come one per sample, tidied: labels, groups, counts and parameters."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -46,6 +47,7 @@ def tidy_labels(labels: np.ndarray, notes: list[str]) -> np.ndarray:
     NA and its like are names where that leaves only one other, as in NA against AF.
     """
     codes, distinct = pd.factorize(phase_names(labels))
+    distinct = [unicodedata.normalize("NFC", name) for name in distinct]  # macOS splits é in two
     names = [re.sub(r"^(-?\d+)[.,]0*$|(?i:^nan$)", r"\1", name) for name in distinct]
     numbers = {
         n: as_numbers(pd.Series([n]))[0]

@@ -525,6 +525,11 @@ def test_labels_keep_their_meaning(tmp_path, written, read):
     assert read_data(tmp_path / "a.csv").phase.values.tolist() == np.resize(read, 60).tolist()
 
 
+def test_an_accent_in_two_encodings_is_one_phase():
+    dataset = make_dataset(np.eye(3, 7), ["N\u00e9el", "Ne\u0301el", "Z₂"], kind="snapshots")
+    assert dataset.phase.values.tolist() == ["Néel", "Néel", "Z₂"]
+
+
 def test_missing_labels_stay_missing(tmp_path):
     labels, expected = ["a", np.nan, "b"] * 20, ["a", "", "b"] * 20
     assert make_dataset(SPINS, labels).phase.values.tolist() == expected
