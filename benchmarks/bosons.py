@@ -23,8 +23,8 @@ from phaselens.physics.bosons.model import BosonModel, boson_model
 SOFT = boson_model(size=12, beta=50, t=0.0378, mu=0.384, max_occupation=3)
 HARD = boson_model(size=12, beta=50, t=0.1, mu=3, U=0, V=1, max_occupation=1)
 ALPS_THERMALISATION = 1000
-# The model, the offsets that ALPS may choose from, the number of rounds and the seconds of each.
-CASES = {"soft-core": (SOFT, (0, 0.1), 5, 8), "hard-core": (HARD, (0.25, 0.5, 1), 6, 20)}
+# The model, the offsets that ALPS may choose from, the number of rounds, and our seconds in each.
+CASES = {"soft-core": (SOFT, (0,), 5, 8), "hard-core": (HARD, (0.5, 1), 6, 20)}
 
 
 def warm_chain(model: BosonModel, sweeps: int | None = None) -> Chain:
@@ -47,16 +47,16 @@ def alps(model: BosonModel, offset: float, seconds: float, seed: int) -> list[tu
     job = f"""LATTICE="triangular lattice"; L={model.size}; MODEL="boson Hubbard"
         Nmax={model.max_occupation}; t={model.t}; U={model.U}; V={model.V}; mu={model.mu}
         BETA={model.beta}; EPSILON={offset}; THERMALIZATION={ALPS_THERMALISATION}
-        SWEEPS=100000000; SEED={seed}
+        SWEEPS={round(700 * seconds)}; SEED={seed}
         {{}}
     """
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job").write_text(job)
         subprocess.run(["parameter2xml", "job"], cwd=folder, check=True, capture_output=True)
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        command = f"dirloop_sse --Tmin 1 --Tmax 1 -T {seconds:.0f} --write-xml job.in.xml"
-        # At its time limit it exits with 1, and leaves valid results.
-        subprocess.run(command.split(), cwd=folder, check=False, capture_output=True)
+        # Its time limit is on the wall clock, so a number of sweeps sets the length instead.
+        command = "dirloop_sse --Tmin 1 --Tmax 1 --write-xml job.in.xml"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
         spent = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
         tree = ElementTree.parse(f"{folder}/job.task1.out.xml")
     results = []

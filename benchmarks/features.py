@@ -6,13 +6,10 @@ of its own, and runs once on a few samples first, so that imports are not counte
 
 import resource
 import sys
-import tempfile
 from collections.abc import Callable
 from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
@@ -122,13 +119,6 @@ def shapley(count: int) -> Job:
     return lambda: interpret.shap_values(network, frames[:: 20 * USUAL // count], frames[::250])
 
 
-def table(count: int, read: Callable = physics.read_data) -> Job:
-    spins = np.random.default_rng(0).choice([-1, 1], (count, 900))
-    path = Path(tempfile.mkdtemp(dir="runs"), "spins.csv")
-    pd.DataFrame(spins).add_prefix("s").assign(label=np.arange(count) % 2).to_csv(path, index=False)
-    return lambda: read(path)
-
-
 def on(source: Callable[[int], xr.Dataset], function: Callable) -> Callable[[int], Job]:
     def prepare(count: int) -> Job:
         data = source(count)
@@ -154,7 +144,6 @@ FEATURES = {
     "shap_values": (shapley,),
     "summarize": (on(world_lines, physics.summarize),),
     "estimate_winding": (on(world_lines, lambda run: physics.estimate_winding(run.frames.values)),),
-    "read_data": (table, "pandas.read_csv", lambda count: table(count, pd.read_csv)),
 }
 
 
