@@ -5,13 +5,13 @@ The functions take arrays whose last three axes are (channel, y, x).
 
 from typing import Any
 
-import numba
 import numpy as np
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from phaselens.physics.bosons.lattice import LATTICES
 from phaselens.physics.checks import whole_number
+from phaselens.physics.compiled import compiled
 
 
 def compress(world_lines: np.ndarray, slices: int) -> np.ndarray:
@@ -72,7 +72,7 @@ def estimate_winding(frames: np.ndarray, lattice: str = "triangular") -> np.ndar
     return totals.reshape(*leading, 2) / (width, height)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _steps_between(change: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
     """The displacement from each boson that left to each that arrived, as the index of a site."""
     sites, height, width = np.arange(len(change)), y[-1] + 1, x[-1] + 1
