@@ -57,7 +57,9 @@ def full_turn(values: np.ndarray) -> tuple[float, float] | None:
             if low < start - 1e-3 * turn or high > start + 1.001 * turn:
                 continue
             if levels is None:
-                filled = high - low > 0.98 * turn
+                # Angles are common at both ends, where a field has only its tails.
+                some = (values[:: 1 + values.size // 2**20] - start) / turn
+                filled = min(np.mean(some < 0.1), np.mean(some > 0.9)) > 0.005
             else:  # the hands of a clock
                 gaps = np.diff(levels)
                 filled = len(gaps) > 1 and np.allclose(gaps, turn / len(levels), rtol=2e-3)

@@ -137,6 +137,7 @@ def test_products_and_stars_equal_plain_sums():
         (np.exp(1j * ANGLES), "vector"),
         (COLOURS - 1, "field"),
         (np.cos(ANGLES), "field"),
+        (np.where(ANGLES > 0.01, np.cos(ANGLES), 3.1 * SPINS), "field"),
     ],
 )
 def test_values_that_fit_one_type_need_no_question(values, expected):
