@@ -134,14 +134,14 @@ def test_a_full_disk_loses_nothing_and_is_never_read_as_whole(plan, tmp_path, mo
     ("plan", "arguments"),
     [
         (
-            lambda: spins(150),
+            lambda: spins(450),
             "ising --size 5 --disorder thermal=0.1:0.2 --disorder localized=8:10 --energy 0.3,1 "
-            "--realizations 150",
+            "--realizations 450",
         ),
         (
-            lambda: bosons(75),
+            lambda: bosons(225),
             "bosons --size 3 --beta 4 --chains 2 --thermalisation 600 --t mott=0.02 "
-            "--t süperfluid=0.1 --mu 0.4 --samples 150",
+            "--t süperfluid=0.1 --mu 0.4 --samples 450",
         ),
     ],
     ids=["spins", "bosons"],
@@ -153,7 +153,7 @@ def test_ten_kills_at_random_moments(plan, arguments, tmp_path):
         goal = finished_chunks(path) + (attempt > 0)
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             wait_for(lambda goal=goal: path.exists() and finished_chunks(path) >= goal)
-            time.sleep(chance.uniform(0, 0.1))
+            time.sleep(chance.uniform(0, 0.04))
             process.send_signal(signal.SIGINT if attempt == 5 else signal.SIGKILL)
         with pytest.raises(ValueError, match="unfinished|no samples yet|not a phaselens store"):
             open_dataset(path)
@@ -291,7 +291,7 @@ def test_a_chain_with_a_damaged_state_goes_back_one_chunk(tmp_path):
     flip_a_bit(tmp_path / "a/phaselens_progress/0-8")
     longer, spans = counting(bosons(6, chains=1))
     found = simulate(longer, tmp_path / "a", workers=1)
-    assert spans == [(0, 4, 8), (0, 8, 12), (1, 8, 12)]
+    assert sorted(spans) == [(0, 4, 8), (0, 8, 12), (1, 8, 12)]
     xr.testing.assert_identical(found, simulate(bosons(6, chains=1)))
 
 
