@@ -13,7 +13,7 @@ from phaselens.interpret.models.features import UniformScaler
 from phaselens.physics.checks import finite_number
 from phaselens.physics.dataset import consecutive_blocks
 
-WEIGHT_SCALE = 10.0  # the best on validation states; see the gallery's figure 11
+WEIGHT_SCALE = 3.0  # the best on validation states; see the gallery's figure 11
 
 
 class Perceptron(MLPClassifier):
@@ -26,6 +26,7 @@ class Perceptron(MLPClassifier):
     """
 
     weight_scale_: float | None = None
+    coefs_: list[np.ndarray]
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class Perceptron(MLPClassifier):
             rival = clone(self)._fit_from(None, *seen)
             gain = (rival.predict(rows[held]) == labels[held]) - right.astype(float)
             if gain.mean() > gain.std() / np.sqrt(len(gain)):
-                vars(self).update(vars(rival))
+                self.__dict__.update(vars(rival))
         return self
 
     def _fit_from(

@@ -99,7 +99,7 @@ def load_model(path: str | Path) -> Any:
             case {"dict": items}:
                 return {decode(key): decode(item) for key, item in items}
             case {"model": name, "state": state}:
-                model = _CLASSES[name].__new__(_CLASSES[name])
+                model: Any = _CLASSES[name].__new__(_CLASSES[name])
                 vars(model).update(decode(state))
                 if "device" in model._get_param_names():
                     model.device = None
