@@ -1,5 +1,7 @@
 """Linear SVMs on the q-th power of the probabilities, beside the RBF kernel."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -17,7 +19,7 @@ from phaselens.reports.figures.simulations import Simulations
 from phaselens.reports.plots.style import MARKERS
 
 _POWERS = (2, 3, 4)
-_PUBLISHED = {
+_PUBLISHED: dict[str, tuple[Any, float, float]] = {
     "q = 2": (0.9990, 1.85, 0.62),
     "q = 3": (0.9975, 1.89, 0.65),
     "q = 4": (0.9969, 1.95, 0.70),

@@ -19,12 +19,15 @@ def compute(data: Simulations) -> xr.Dataset:
 
 
 def draw(result: xr.Dataset) -> Figure:
-    figure, ax = paper_figure(height=3)
+    figure, ax = paper_figure(height=3.4)
     largest = result.isel(size=-1)
     ax.plot(
         largest["svm"], result["energy_density"], ":C3", label=f"SVM, L = {largest['size'].item()}"
     )
     transition.draw_diagram(result, ax)
+    ax.get_legend().remove()
+    ax.set_xlim(0, 6.5)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 

@@ -145,8 +145,8 @@ def draw_diagram(result: xr.Dataset, ax: Axes) -> None:
     )
     ax.plot(result["fit"], energy, "k--")
     largest = result.isel(size=-1)
-    label = f"{PEAK['label']}, L = {largest['size'].item()}"
-    ax.errorbar(largest["peak"], energy, xerr=largest["peak_error"], **PEAK | {"label": label})
+    look: dict[str, Any] = PEAK | {"label": f"{PEAK['label']}, L = {largest['size'].item()}"}
+    ax.errorbar(largest["peak"], energy, xerr=largest["peak_error"], **look)
     ax.set_title("thermal", loc="left")
     ax.set_title("localized", loc="right")
     ax.set(xlabel="disorder δJ", ylabel="energy density ε", xlim=(0, 5))

@@ -159,7 +159,7 @@ def _overlap(found: xr.DataArray, truth: xr.DataArray) -> tuple[str, bool]:
     """Two regions match if they share twice as many points as they differ in."""
     common, total, others = (int(part.sum()) for part in (found & truth, truth, found & ~truth))
     matches = common > 0 and common >= 2 * (total - common + others)
-    return f"{common} of {total} points and {others} others", matches
+    return f"{common} of {total} points, and {others} outside", matches
 
 
 def claims(result: xr.Dataset) -> list[Claim]:
@@ -233,7 +233,7 @@ def claims(result: xr.Dataset) -> list[Claim]:
         Claim(
             "the supersolid of `phase_diagram`, against ρ_s and S(Q)",
             "not given",
-            f"{label_free}; {unsure} of the rest are uncertain",
+            f"{label_free}; it is uncertain at {unsure} of those that it misses",
             samples,
             None,
             "It uses no labels and no network, but S(Q) and W² as the frames show them.",
