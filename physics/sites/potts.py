@@ -48,7 +48,7 @@ class Potts(SiteType):
     @property
     def legend(self) -> str:
         return (
-            f"there are q = {self.components} colours, δ is 1 where they are equal and else 0, and"
+            f"q = {self.components} counts the colours, δ is 1 where they are equal and else 0, and"
             " s_i·s_j = (q δ − 1)/(q − 1)"
         )
 
