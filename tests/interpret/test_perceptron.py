@@ -40,11 +40,12 @@ def test_snapshots_give_the_same_answers_in_any_units():
     np.testing.assert_allclose(first, second, atol=1e-3)
 
 
-def test_a_rule_on_one_site_gets_small_weights():
-    spins = np.random.default_rng(0).choice([-1, 1], (1200, 100))
-    model = mlp().fit(spins[:1000], spins[:1000, 7])
+def test_a_product_of_two_sites_gets_the_small_weights_that_it_needs():
+    spins = np.random.default_rng(0).choice([-1, 1], (1200, 30))
+    bond = spins[:, 3] * spins[:, 7]
+    model = mlp().fit(spins[:1000], bond[:1000])
     assert model[-1].weight_scale_ is None
-    assert model.score(spins[1000:], spins[1000:, 7]) > 0.9
+    assert model.score(spins[1000:], bond[1000:]) > 0.9
 
 
 def test_its_settings_survive_a_clone_and_are_checked():

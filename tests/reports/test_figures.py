@@ -11,7 +11,7 @@ from phaselens.reports.figures.qmc import plans as qmc
 
 TINY = {
     "mbl": (mbl, dict.fromkeys((6, 7, 8), mbl.Effort(200, 30, 40, points=11))),
-    "qmc": (qmc, qmc.Effort(3, 20, 20, 0.001, 160, (8, 64), (64,), 200, 8, 2, 1, 20)),
+    "qmc": (qmc, qmc.Effort(3, 20, 20, 0.001, 160, (8, 64), (64,), 200, 8, 1, 1, 20)),
 }
 
 
