@@ -16,6 +16,7 @@ from phaselens.physics.inputs.snapshot_moves import SnapshotMoves
 from phaselens.physics.lattice import NAMED, Lattice
 from phaselens.physics.lattice.named import HYPERCUBIC
 from phaselens.physics.sites import SITE_TYPES, SiteType, site_type_of
+from phaselens.physics.sites.recognition import levels_of
 from phaselens.physics.terms import orders, planar, products, two_point
 from phaselens.physics.terms.dictionary import Term, TermSet
 
@@ -54,6 +55,14 @@ def lattice_of(dataset: xr.Dataset) -> Lattice:
     return lattice
 
 
+def _with_every_level(values: np.ndarray, levels: list[float] | None) -> np.ndarray:
+    """A part of a dataset may lack a colour or a spin direction, and still has the whole's type."""
+    found = None if levels is None else levels_of(values)
+    if found is None or not set(found.tolist()) < set(levels or ()):
+        return values
+    return np.append(values, np.asarray(levels)).reshape(1, -1, 1)
+
+
 class Snapshots(InputKind):
     """Values of one ``site_type`` on a ``lattice``. If ``conserved``, all have the same sum."""
 
@@ -73,7 +82,9 @@ class Snapshots(InputKind):
         whole = isinstance(variable.data, np.ndarray)
         values = variable.data if whole else some_samples(variable, 2**25)
         values = values.reshape(len(values), lattice.sites, -1)
-        site_type = site_type_of(values, dataset.attrs.get("site_type"))
+        site_type = site_type_of(
+            _with_every_level(values, dataset.attrs.get("levels")), dataset.attrs.get("site_type")
+        )
         sums = values[:: 1 + values.size // 2**22].sum(axis=(1, 2), dtype=float)
         conserved = site_type.components == 1 and len(sums) >= 8 and not np.ptp(sums)
         return cls(site_type.arranged(lattice, values), site_type, conserved)

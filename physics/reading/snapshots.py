@@ -101,6 +101,8 @@ def snapshot_variables(
             " plaquettes."
         )
     attrs |= {"lattice": base.name, "boundary": base.boundary, "site_type": sites.name}
+    if array.shape[-1] == 1 and (levels := levels_of(array)) is not None:
+        attrs["levels"] = levels.tolist()
     if base.name not in NAMED or (base.vectors, base.cell) != NAMED[base.name]:
         attrs["geometry"] = base.to_json()
 

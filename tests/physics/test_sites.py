@@ -76,6 +76,15 @@ def test_potts_order_and_equal_neighbours():
     np.testing.assert_allclose(found.equal_neighbours, equal, atol=1e-6)
 
 
+def test_a_part_of_a_dataset_keeps_the_wholes_values():
+    two_colours = make_dataset(np.concatenate([[X % 2], COLOURS]), site_type="potts").isel(
+        sample=[0]
+    )
+    assert observables(two_colours).potts_order.item() == pytest.approx(1 / 4)
+    all_down = make_dataset(np.concatenate([[0 * X], SPINS > 0])).isel(sample=[0])
+    assert observables(all_down).magnetization.item() == -1
+
+
 def test_a_vortex_and_the_helicity_modulus():
     vortex = np.arctan2(Y - 2.5, X - 2.5) % (2 * np.pi)
     assert measured(vortex, ANGLES, periodic=False)["vortex_density"] == pytest.approx(1 / 25)
