@@ -76,9 +76,12 @@ def entanglement(count: int) -> Job:
     return lambda: physics.entanglement_entropy(xr.DataArray(vectors, dims=("sample", "basis")))
 
 
-def cnn(count: int) -> Job:
-    run = world_lines(count)
-    return lambda: interpret.CNNClassifier(max_epochs=2).fit(run["frames"], run["phase"])
+def cnn(count: int, architecture: str = "shared") -> Job:
+    run, model = (
+        world_lines(count),
+        interpret.CNNClassifier(architecture=architecture, max_epochs=2),
+    )
+    return lambda: model.fit(run["frames"], run["phase"])
 
 
 def plain_torch(count: int) -> Job:
@@ -140,7 +143,8 @@ FEATURES = {
             lambda d: interpret.learning_by_confusion(d.isel(sample=d.phase == ""), "disorder"),
         ),
     ),
-    "CNNClassifier": (cnn, "a plain PyTorch loop", plain_torch),
+    "CNNClassifier": (cnn,),
+    "pooled": (lambda count: cnn(count, "pooled"), "a plain PyTorch loop", plain_torch),
     "shap_values": (shapley,),
     "summarize": (on(world_lines, physics.summarize),),
     "estimate_winding": (on(world_lines, lambda run: physics.estimate_winding(run.frames.values)),),

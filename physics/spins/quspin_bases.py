@@ -46,7 +46,7 @@ def _placed(rows: np.ndarray, size: int) -> Any:
 
 def _single(basis: Any) -> _Expansion:
     """A basis of one lattice, or of one oscillator."""
-    from quspin.basis import basis_int_to_python_int  # type: ignore[import-untyped]
+    from quspin.basis import basis_int_to_python_int
 
     if _is(basis, "ho_basis"):
         numbers = np.arange(basis.Ns)
