@@ -1,4 +1,4 @@
-"""Processor instructions that numba does not offer: many doubles in one value, and prefetching.
+"""Processor instructions that numba does not offer: many numbers in one value, and prefetching.
 
 A value of ``width`` lanes takes +, -, * and /, and a plain number stands for itself in every
 lane. LLVM splits it into the registers of whatever processor it compiles for, and reorders no
@@ -15,19 +15,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-_DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(32)
+_INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"float64x{width}")
+    def __init__(self, width: int, number: Any) -> None:
+        self.width, self.number = width, number
+        super().__init__(f"{number}x{width}")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+        number = manager.lookup(lanes.number).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, lanes.width))
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -49,7 +50,7 @@ def _shuffle(builder: Any, value: Any, order: Any) -> Any:
 def _spread(builder: Any, value: Any, width: int) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(ir.VectorType(_DOUBLE, 1)(ir.Undefined), value, _INDEX(0))
+    first = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _INDEX(0))
     return _shuffle(builder, first, [0] * width)
 
 
@@ -60,13 +61,13 @@ def _lane_wise(arguments: tuple[Any, ...], build: Callable[..., Any]) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return build(builder, *(_spread(builder, value, lanes.width) for value in values))
 
-    return lanes(*(lanes if kind == lanes else types.float64 for kind in arguments)), emit
+    return lanes(*(lanes if kind == lanes else lanes.number for kind in arguments)), emit
 
 
 def _call(builder: Any, name: str, *values: Any) -> Any:
     kind = values[0].type
     signature = ir.FunctionType(kind, [kind] * len(values))
-    name = f"llvm.{name}.v{kind.count}f64"
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
@@ -90,12 +91,13 @@ _define(operator.truediv, "fdiv")
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     """``array.flat[start:start + width]`` of a contiguous array, unchecked."""
-    kind = ir.VectorType(_DOUBLE, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, kind), align=8)
+        kind = context.get_value_type(signature.return_type)
+        address = _address(context, builder, signature, args, kind)
+        return builder.load(address, align=array.dtype.bitwidth // 8)
 
-    return _Lanes(width.literal_value)(array, types.intp, width), emit
+    return _Lanes(width.literal_value, array.dtype)(array, types.intp, width), emit
 
 
 @intrinsic
@@ -103,19 +105,21 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     """The reverse of :func:`load`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=8)
+        address = _address(context, builder, signature, args, args[2].type)
+        builder.store(args[2], address, align=array.dtype.bitwidth // 8)
 
     return types.void(array, types.intp, value), emit
 
 
 @intrinsic(prefer_literal=True)
 def full(_: Any, width: Any, number: Any) -> Any:
-    """The same number in every lane."""
+    """The same number in every lane, as a double unless it is a single."""
+    kind = number if number == types.float32 else types.float64
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return _spread(builder, args[1], width.literal_value)
 
-    return _Lanes(width.literal_value)(width, types.float64), emit
+    return _Lanes(width.literal_value, kind)(width, kind), emit
 
 
 @intrinsic
@@ -143,9 +147,10 @@ def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 @intrinsic
 def where_opposite(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """``np.where(np.signbit(a) != np.signbit(b), then, otherwise)``."""
+    size = a.number.bitwidth
 
     def build(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        bits = ir.VectorType(ir.IntType(64), a.type.count)
+        bits = ir.VectorType(ir.IntType(size), a.type.count)
         differences = builder.xor(builder.bitcast(a, bits), builder.bitcast(b, bits))
         return builder.select(builder.icmp_signed("<", differences, bits(None)), then, otherwise)
 
@@ -163,7 +168,7 @@ def total(_: Any, value: Any) -> Any:
             sums = builder.fadd(*halves)
         return builder.extract_element(sums, _INDEX(0))
 
-    return types.float64(value), emit
+    return value.number(value), emit
 
 
 @intrinsic

@@ -10,7 +10,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from toy_models import ising_snapshots
 
 from phaselens.interpret import DualSVM, tune_svm
-from phaselens.interpret.models.svm import dual, screen
+from phaselens.interpret.models.svm import dual, rough, screen
+from phaselens.interpret.models.svm.gram import FeatureGram
+from phaselens.interpret.models.svm.kernels import Kernel
 from phaselens.physics import ConvergenceError
 
 KERNELS = [
@@ -94,6 +96,61 @@ def test_screening_changes_no_answer(states, settings):
     np.testing.assert_array_equal(fast.support_, plain.support_)
     np.testing.assert_allclose(fast.alpha_, plain.alpha_, atol=1e-5 * plain.alpha_.max())
     np.testing.assert_allclose(fast.decision_function(X), plain.decision_function(X), atol=1e-4)
+
+
+def peaked_and_flat(count=1500):
+    """Mirrored probabilities. Class 0 has nearly all its weight on a few of them."""
+    rng, y = np.random.default_rng(0), np.arange(count) % 2
+    half = np.exp(
+        rng.normal(size=(count, 256)) * rng.uniform(0.2, 1, (count, 1)) * 14 ** (1 - y)[:, None]
+    )
+    half /= half.sum(axis=1, keepdims=True)
+    return np.hstack([half, half[:, ::-1]]), y
+
+
+@pytest.mark.parametrize("negligible", [rough._NEGLIGIBLE, 1e-2])
+@pytest.mark.parametrize("coef0", [0.0, 2.0])
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_screens_gradient_is_within_its_stated_error(monkeypatch, negligible, coef0, signed):
+    monkeypatch.setattr(rough, "_NEGLIGIBLE", negligible)
+    X, y = peaked_and_flat(700)
+    X = X * np.random.default_rng(1).choice([-1, 1], X.shape) if signed else X
+    signs, gram = 2.0 * y - 1, FeatureGram.of(Kernel("poly", 30.0, 2, coef0), X)
+    guess = screen.guess_alpha(gram, signs, np.ones(len(y)))
+    exact = signs - (30 * X @ X.T + coef0) ** 2 @ (signs * guess.alpha)
+    assert 1e-5 < np.max(np.abs(guess.gradient - exact) / guess.error) < 1
+
+
+@pytest.mark.parametrize("nudge", [0, 0.003, 0.03])
+def test_samples_that_the_check_skips_are_beyond_the_margin(monkeypatch, nudge):
+    def solve_badly(block, *_):
+        return block.alpha * (1 - nudge * np.random.default_rng(0).random(len(block.y))), True
+
+    monkeypatch.setattr(dual, "_solve_block", solve_badly)
+    X, y = peaked_and_flat()
+    signs, gram = 2.0 * y - 1, FeatureGram.of(Kernel("poly", 30.0, 2), X)
+    search = dual._Search(gram, signs, np.ones(len(y)), screened=True)
+    search.solve_working_set(1)
+    solution, _ = search.check(1)
+    exact, skipped = signs - (30 * X @ X.T) ** 2 @ (signs * solution.alpha), search.error > 0
+    assert skipped.any()
+    assert np.all(np.abs(search.gradient - exact) <= search.error + 1e-10)
+    assert np.all((signs * (solution.bias - exact))[skipped] > 0)
+    assert not solution.alpha[skipped].any()
+
+
+@pytest.mark.parametrize("negligible", [rough._NEGLIGIBLE, 0.1])
+def test_the_reported_gap_is_that_of_all_samples(monkeypatch, negligible):
+    monkeypatch.setattr(rough, "_NEGLIGIBLE", negligible)
+    X, y = peaked_and_flat()
+    svm, signs = DualSVM(kernel="poly", degree=2, gamma=30.0).fit(X, y), 2 * y - 1
+    products = (30 * X @ X.T) ** 2 @ (svm.alpha_ * signs)
+    margin = signs * (products + svm.intercept_)
+    assert np.all(margin[svm.alpha_ < 1] > 1 - 1e-5)
+    assert np.all(margin[svm.alpha_ > 0] < 1 + 1e-5)
+    norm = products @ (svm.alpha_ * signs)
+    gap = (norm / 2 + np.maximum(1 - margin, 0).sum()) / (svm.alpha_.sum() - norm / 2) - 1
+    assert svm.duality_gap_ == pytest.approx(gap, abs=1e-9)
 
 
 @pytest.mark.parametrize("screened", [True, False])

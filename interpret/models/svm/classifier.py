@@ -248,7 +248,7 @@ class DualSVM(ClassifierMixin, BaseEstimator):
         # Moving the origin changes only a linear model's bias, and keeps the kernel's digits.
         origin = own.mean(axis=0) if kernel.is_linear else None
         own = own if origin is None else own - origin
-        gram = FeatureGram(kernel, Coordinates(kernel, own)(own))
+        gram = FeatureGram.of(kernel, own)
         with np.errstate(over="ignore"):
             if not gram.unit < 1e150:
                 raise ValueError("The kernel's values overflow. Lower gamma or the degree.")

@@ -200,20 +200,37 @@ def _relative_gap(alpha: np.ndarray, upper: np.ndarray, margin: np.ndarray) -> t
     return float(dual), float(abs(primal - dual) / dual) if dual > 0 else np.inf
 
 
+def _length(kernel: np.ndarray, weights: np.ndarray) -> float:
+    """An upper limit on |sum_i weights_i φ(x_i)|, which allows for rounding."""
+    without_cancelling = np.abs(weights) @ np.sqrt(np.abs(kernel.diagonal()))
+    return float(np.sqrt(abs(weights @ kernel @ weights) + 1e-10 * without_cancelling**2))
+
+
 class _Search:
     """The α of all samples, and the moves that improve it."""
 
     def __init__(self, gram: Gram, y: np.ndarray, upper: np.ndarray, screened: bool) -> None:
         self.gram, self.y, self.upper = gram, y, upper
         self.screened = self.may_jump = screened and len(y) > WHOLE
-        self.alpha, self.gradient, self.stalled = np.zeros(len(y)), y, False
+        self.alpha, self.gradient, self.stalled = np.zeros(len(y)), y.copy(), False
+        # The most that each gradient can be off by: zero if it was found in double precision.
+        self.error = np.zeros(len(y))
         if self.screened:
-            self.alpha, self.gradient, self.stalled = screen.guess_alpha(gram, y, upper)
+            self.alpha, self.gradient, self.error, self.stalled = screen.guess_alpha(gram, y, upper)
+
+    def _refine(self, doubtful: np.ndarray) -> None:
+        """Find these samples' gradients in double precision, unless that is done."""
+        rows = np.flatnonzero(doubtful & (self.error > 0))
+        if len(rows):
+            self.gradient[rows] = self.y[rows] - self.gram.dot(self.y * self.alpha, rows)
+            self.error[rows] = 0
 
     def solve_working_set(self, rounds: int) -> bool:
         """Solve for the free α and the worst violators. Returns whether the solver converged."""
         gram, y, alpha, gradient = self.gram, self.y, self.alpha, self.gradient
         guessed = self.screened and rounds == 1
+        if not guessed:
+            self._refine(self.error > 0)
         work = gram.everyone
         if len(y) > WHOLE:
             work = screen.working_set(
@@ -229,9 +246,17 @@ class _Search:
         if guessed:
             held = y * alpha
             held[work] = 0
-            gradient[work] = y[work] - gram.dot(held, work) - kernel @ (y * alpha)[work]
+            outside = y[work] - gram.dot(held, work)
+            gradient[work] = outside - kernel @ (y * alpha)[work]
         block = _Block(kernel, y[work], alpha[work], self.upper[work], gradient[work])
         alpha[work], converged = _solve_block(block, y @ alpha, self.screened)
+        if guessed:
+            # f(x) = w.φ(x) moves by at most |Δw| |φ(x)|.
+            moved = _length(kernel, block.y * (alpha[work] - block.alpha))
+            self.error += moved * np.sqrt(np.abs(gram.diagonal))
+            gradient[work], self.error[work] = outside - kernel @ (y * alpha)[work], 0
+        else:
+            self.error[:] = np.inf
         return converged
 
     def jump(self) -> bool:
@@ -248,12 +273,26 @@ class _Search:
         """Take up a guess. Returns whether cvxpy could solve for its free α."""
         polished = _polished(self.gram, self.y, self.upper, guess)
         self.alpha = guess if polished is None else polished
+        self.error[:] = np.inf
         return polished is not None
+
+    def _refine_near_margin(self) -> None:
+        """Leave rough only samples with α = 0 that are surely beyond the margin.
+
+        These add nothing to the gap and break no condition, whatever their exact gradient.
+        """
+        y, alpha = self.y, self.alpha
+        free = (alpha > 0) & (alpha < self.upper)
+        doubtful = np.ones(len(y), bool)
+        if free.any() and not self.error[free].any():
+            bias = screen.best_bias(y, alpha, self.upper, self.gradient)
+            doubtful = (alpha > 0) | (y * (bias - self.gradient) <= self.error)
+        self._refine(doubtful)
 
     def check(self, rounds: int) -> tuple[DualSolution, float]:
         """The present solution, and its error on all samples in the units of ``tol``."""
         y, alpha, upper = self.y, self.alpha, self.upper
-        self.gradient = y - self.gram.dot(y * alpha)
+        self._refine_near_margin()
         bias = screen.best_bias(y, alpha, upper, self.gradient)
         objective, gap = _relative_gap(alpha, upper, 1 + y * (bias - self.gradient))
         floor, ceiling = screen.bias_interval(y, alpha, upper, self.gradient)

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from phaselens.interpret.models.svm.kernels import (
+    Coordinates,
     Kernel,
     Points,
     expansion,
     kernel_block,
     row_blocks,
 )
+from phaselens.interpret.models.svm.rough import RoughPoints
 
 
 class Gram:
@@ -51,6 +53,18 @@ class Gram:
         return (self.block(rows, self.everyone) / self.unit).astype(np.float32)
 
     @property
+    def bounds_rough_error(self) -> bool:
+        """Whether ``rough_error`` is finite."""
+        return False
+
+    def rough_error(self, sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """A limit on the error of a sum of rough rows, whose weights have these sizes.
+
+        ``sums`` is the same sum with the sizes as weights.
+        """
+        return np.full(len(sums), np.inf)
+
+    @property
     def is_linear(self) -> bool:
         """Whether ``dot`` costs less than keeping rows."""
         return False
@@ -62,6 +76,16 @@ class FeatureGram(Gram):
     def __init__(self, kernel: Kernel, points: Points) -> None:
         super().__init__(self._block, len(points))
         self.kernel, self.points = kernel, points
+
+    @classmethod
+    def of(cls, kernel: Kernel, rows: np.ndarray) -> "FeatureGram":
+        """The Gram matrix of these rows, in the cheapest coordinates."""
+        coordinates = Coordinates(kernel, rows)
+        if kernel.kind == "poly" and coordinates.fold:
+            # Both halves add the same to a product, so one will do, and nothing is copied.
+            half = rows[:, : rows.shape[1] // 2]
+            return cls(replace(kernel, gamma=2 * kernel.gamma), Points(half))
+        return cls(kernel, coordinates(rows))
 
     def _block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         left = self.points[rows]
@@ -75,29 +99,37 @@ class FeatureGram(Gram):
 
     def _dot(self, used: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         function = expansion(self.kernel, self.points[used], weights, len(rows))
-        return function(self.points if rows is self.everyone else self.points[rows])
+        if len(rows) > 0.75 * len(self.everyone):  # cheaper than copying them
+            return function(self.points)[rows]
+        parts = row_blocks(len(rows), 4 * self.points.rows.shape[1])
+        return np.concatenate([function(self.points[rows[part]]) for part in parts])
 
     def subset(self, members: np.ndarray) -> Gram:
         return FeatureGram(self.kernel, self.points[members])
 
     @cached_property
-    def _rough(self) -> tuple[Kernel, Points]:
-        length = float(np.sqrt(self.points.squares.max())) or 1.0
-        rows = np.empty(self.points.rows.shape, np.float32)
-        for part in row_blocks(len(rows), 64 * rows[0].size):
-            scaled = self.points.rows[part] / length
-            # Products of smaller numbers would be denormal, and slow.
-            rows[part] = np.where(np.abs(scaled) < 1e-15, 0, scaled)
-        kernel = self.kernel
+    def _rough(self) -> tuple[Kernel, RoughPoints]:
+        points, kernel = RoughPoints(self.points), self.kernel
         shrink = self.unit ** (1 / max(kernel.degree, 1)) if kernel.kind == "poly" else 1.0
-        kernel = replace(
-            kernel, gamma=kernel.gamma * length**2 / shrink, coef0=kernel.coef0 / shrink
-        )
-        return kernel, Points(rows)
+        gamma = kernel.gamma * points.length**2 / shrink
+        return replace(kernel, gamma=gamma, coef0=kernel.coef0 / shrink), points
 
     def rough_rows(self, rows: np.ndarray) -> np.ndarray:
         kernel, points = self._rough
-        return kernel_block(kernel, points[rows], points)
+        squares = points.squares
+        return kernel.from_products(points.products(rows), squares[rows, None], squares)
+
+    @property
+    def bounds_rough_error(self) -> bool:
+        return self.kernel.kind == "poly" and self.kernel.degree == 2
+
+    def rough_error(self, sizes: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        # K = k², and k_ij is off by at most e sqrt(k_ii k_jj). So K_ij is off by at most
+        # 2 |k_ij| e sqrt(k_ii k_jj) + e² k_ii k_jj, and Cauchy-Schwarz gives the sum over j.
+        points, own = self._rough[1], np.sqrt(self.diagonal / self.unit)
+        squared = points.error**2 * own * (sizes @ own)
+        flushed = 1e-14 * points.rows.shape[1] ** 0.5 * sizes.sum()
+        return 2 * np.sqrt(squared * sums) + squared + flushed
 
     @property
     def is_linear(self) -> bool:

@@ -6,6 +6,8 @@ On a large problem this does most of the work: pairwise steps (SMO) bring α to 
 ``gradient`` is y - K (y α). At the optimum it equals the bias on every free support vector.
 """
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
@@ -192,15 +194,20 @@ def _combine(rows: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.nda
     return total
 
 
-def guess_alpha(
-    gram: Gram, y: np.ndarray, upper: np.ndarray, tolerance: float = 1e-4
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """An approximate α and its gradient, from a growing working set, and whether it stalled."""
+class Guess(NamedTuple):
+    alpha: np.ndarray
+    gradient: np.ndarray
+    error: np.ndarray  # the most that each gradient can be off by
+    stalled: bool
+
+
+def guess_alpha(gram: Gram, y: np.ndarray, upper: np.ndarray, tolerance: float = 1e-4) -> Guess:
+    """An approximate α and its gradient, from a growing working set."""
     alpha, gradient = np.zeros(len(y)), y.copy()
     some = np.argsort(y, kind="stable")[::4]
     if len(some) > 1000 and np.ptp(y[some]):
         # Early picks are mostly wrong, so make them among fewer samples, where rows are short.
-        alpha[some] = guess_alpha(gram.subset(some), y[some], upper[some], 0.1)[0] * gram.unit
+        alpha[some] = guess_alpha(gram.subset(some), y[some], upper[some], 0.1).alpha * gram.unit
     source = _Products(gram) if gram.is_linear else _RowCache(gram)
     bound = upper * gram.unit
     for work in np.array_split(np.flatnonzero(alpha), len(some) // source.capacity + 1):
@@ -222,4 +229,10 @@ def guess_alpha(
         stalls = 0 if converged else stalls + 1
         gradient -= source.dot(work, (part - alpha[work]) * y[work])
         alpha[work] = part
-    return np.where(alpha == bound, upper, alpha / gram.unit), gradient, violation >= tolerance
+    used, error = np.flatnonzero(alpha), np.full(len(y), np.inf)
+    if gram.bounds_rough_error and len(used) <= source.capacity:
+        # Summed afresh, since a row that left the cache may have come back rounded differently.
+        gradient = y - source.dot(used, (alpha * y)[used])
+        error = gram.rough_error(alpha, source.dot(used, alpha[used]))
+    alpha = np.where(alpha == bound, upper, alpha / gram.unit)
+    return Guess(alpha, gradient, error, violation >= tolerance)
