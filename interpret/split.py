@@ -230,8 +230,8 @@ def checked_samples(dataset: xr.Dataset) -> Samples:
         original = first_copies(variable.data, label, kind)
     if copies := np.count_nonzero(chains.unit[original] != chains.unit):
         notes.append(
-            f"Some samples ({copies:,}) equal others, perhaps under a symmetry. Each was"
-            " kept on the same side of the split as the one that it equals."
+            f"Some samples ({copies:,}) equal others, perhaps under a symmetry, and may be copies."
+            " Each was kept on the same side of the split as the one that it equals."
         )
     whole = "group" in dataset and not chains.cut[label >= 0].any()
     blocks = "block of shots" if counted else "block of consecutive samples"

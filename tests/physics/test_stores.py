@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -149,9 +150,11 @@ def test_a_full_disk_loses_nothing_and_is_never_read_as_whole(plan, tmp_path, mo
 def test_ten_kills_at_random_moments(plan, arguments, tmp_path):
     path, chance = tmp_path / "a", random.Random(0)
     command = [PROGRAMS / "phaselens", "simulate", *arguments.split(), "--chunk", "2", "-o", path]
+    # A shell's background jobs, and so their children, ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     for attempt in range(10):
         goal = finished_chunks(path) + (attempt > 0)
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=heed) as process:
             wait_for(lambda goal=goal: path.exists() and finished_chunks(path) >= goal)
             time.sleep(chance.uniform(0, 0.04))
             process.send_signal(signal.SIGINT if attempt == 5 else signal.SIGKILL)
