@@ -1,5 +1,6 @@
 """A finding in words. Only the status "explained" says that a model computes something."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -141,7 +142,7 @@ def _rest(contrast: "Contrast", formula: Formula) -> str:
         if agreement < SAME_RANKS and not formula.hard:
             return (
                 f"The rest is something else: in the experiment “{way}”,"
-                f" the rank correlation of the two is only {agreement:.2f}."
+                f" the rank correlation of the two is only {math.floor(100 * agreement) / 100:.2f}."
             )
         return (
             "The rest may be something else: there are too few samples"
