@@ -118,6 +118,7 @@ def test_the_screens_gradient_is_within_its_stated_error(monkeypatch, negligible
     signs, gram = 2.0 * y - 1, FeatureGram.of(Kernel("poly", 30.0, 2, coef0), X)
     guess = screen.guess_alpha(gram, signs, np.ones(len(y)))
     exact = signs - (30 * X @ X.T + coef0) ** 2 @ (signs * guess.alpha)
+    assert rough.RoughPoints(gram.points).skips
     assert 1e-5 < np.max(np.abs(guess.gradient - exact) / guess.error) < 1
 
 

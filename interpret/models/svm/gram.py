@@ -117,7 +117,8 @@ class FeatureGram(Gram):
     def rough_rows(self, rows: np.ndarray) -> np.ndarray:
         kernel, points = self._rough
         squares = points.squares
-        return kernel.from_products(points.products(rows), squares[rows, None], squares)
+        padded = kernel.from_products(points.products(rows), squares[rows, None], squares)
+        return padded[:, : len(self.everyone)]
 
     @property
     def bounds_rough_error(self) -> bool:
@@ -128,7 +129,7 @@ class FeatureGram(Gram):
         # 2 |k_ij| e sqrt(k_ii k_jj) + e² k_ii k_jj, and Cauchy-Schwarz gives the sum over j.
         points, own = self._rough[1], np.sqrt(self.diagonal / self.unit)
         squared = points.error**2 * own * (sizes @ own)
-        flushed = 1e-14 * points.rows.shape[1] ** 0.5 * sizes.sum()
+        flushed = 1e-14 * points.features**0.5 * sizes.sum()
         return 2 * np.sqrt(squared * sums) + squared + flushed
 
     @property

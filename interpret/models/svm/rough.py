@@ -3,8 +3,6 @@
 A localized state has nearly all its weight on a few patterns, and most support vectors are such.
 """
 
-from functools import cached_property
-
 import numba
 import numpy as np
 
@@ -19,61 +17,70 @@ _FEWEST_FEATURES = 256
 
 
 class RoughPoints:
-    """The rows, divided by the length of the longest."""
+    """The rows, divided by the length of the longest.
+
+    They are kept transposed, in ``tiles`` of equal width, so there may be a few zero rows more.
+    """
 
     def __init__(self, points: Points) -> None:
+        self.points = points
+        size, self.features = points.rows.shape
         self.length = float(np.sqrt(points.squares.max())) or 1.0
-        self.rows: np.ndarray = np.empty(points.rows.shape, np.float32)
-        self.squares = (points.squares / self.length**2).astype(np.float32)
-        self.floors = _NEGLIGIBLE * np.sqrt(self.squares)
-        self.counts = _shrink(points.rows, 1 / self.length, self.floors, self.rows)
+        some = self._entries(np.arange(0, size, -(-size // 101)))[2]
+        self.skips = self.features >= _FEWEST_FEATURES and some.mean() > 0.1
+        if self.skips:
+            memory = aligned_zeros(-(-size // _TILE) * self.features, _TILE // 2).view(np.float32)
+            self.tiles = memory.reshape(-1, self.features, _TILE)
+            for tile, start in zip(self.tiles, range(0, size, _TILE), strict=True):
+                part = _scaled(points.rows[start : start + _TILE], 1 / self.length)
+                tile[:, : len(part)] = part.T
+        else:
+            self.tiles = _scaled(points.rows, 1 / self.length).T[None]
+        self.squares = np.zeros(self.tiles[:, 0].size, np.float32)
+        self.squares[:size] = points.squares / self.length**2
 
     @property
     def error(self) -> float:
         """A limit on a product's error, as a fraction of the two rows' lengths multiplied."""
-        features = self.rows.shape[1]
         # Each term of a sum is rounded once, and the inputs and the kernel add a few roundings.
-        return float(np.expm1((features + 16) * 2.0**-24) + _NEGLIGIBLE * features**0.5)
+        rounding = np.expm1((self.features + 16) * 2.0**-24)
+        return float(rounding + _NEGLIGIBLE * self.features**0.5)
 
-    @cached_property
-    def _tiles(self) -> np.ndarray:
-        count, features = -(-len(self.rows) // _TILE), self.rows.shape[1]
-        memory = aligned_zeros(count * features, _TILE // 2).view(np.float32)
-        tiles = memory.reshape(count, features, _TILE)
-        for tile, start in zip(tiles, range(0, len(self.rows), _TILE), strict=True):
-            part = self.rows[start : start + _TILE]
-            tile[:, : len(part)] = part.T
-        return tiles
+    def _entries(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some rows, which of their entries matter, and which rows have few of those."""
+        points = self.points[chosen]
+        rows = _scaled(points.rows, 1 / self.length)
+        floors = (_NEGLIGIBLE * np.sqrt(points.squares) / self.length).astype(np.float32)
+        kept = np.abs(rows) > floors[:, None]
+        return rows, kept, np.count_nonzero(kept, axis=1) <= _FULLEST * self.features
 
     def products(self, chosen: np.ndarray) -> np.ndarray:
         """The chosen rows times all rows."""
-        features = self.rows.shape[1]
-        sparse = self.counts[chosen] <= _FULLEST * features
-        if features < _FEWEST_FEATURES or not sparse.any():
-            return self.rows[chosen] @ self.rows.T
-        out = np.empty((len(chosen), len(self.rows)), np.float32)
-        out[~sparse] = self.rows[chosen[~sparse]] @ self.rows.T
-        left = self.rows[chosen[sparse]]
-        kept = np.abs(left) > self.floors[chosen[sparse], None]
-        starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
-        columns = (np.flatnonzero(kept) % features).astype(np.uint32)
-        _sparse_products(left[kept], columns, starts, self._tiles, np.flatnonzero(sparse), out)
-        return out
+        if not self.skips:
+            return self.tiles[0].T[chosen] @ self.tiles[0]
+        rows, kept, sparse = self._entries(chosen)
+        out = np.empty((len(chosen), len(self.tiles), _TILE), np.float32)
+        out[~sparse] = (rows[~sparse] @ self.tiles).swapaxes(0, 1)
+        kept[~sparse] = False
+        entries = np.flatnonzero(kept)
+        starts = np.searchsorted(entries, np.arange(len(rows) + 1) * self.features)
+        columns = (entries % self.features).astype(np.uint32)
+        _sparse_products(rows.ravel()[entries], columns, starts, sparse, self.tiles, out)
+        return out.reshape(len(chosen), -1)
+
+
+def _scaled(rows: np.ndarray, factor: float) -> np.ndarray:
+    return _fill_scaled(rows, factor, np.empty(rows.shape, np.float32))
 
 
 @compiled()
-def _shrink(rows: np.ndarray, factor: float, floors: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Fill ``out`` with the scaled rows. Returns how many entries of each are above its floor."""
-    counts = np.zeros(len(rows), np.int64)
+def _fill_scaled(rows: np.ndarray, factor: float, out: np.ndarray) -> np.ndarray:
     for i in range(len(rows)):
-        count, floor = 0, floors[i]
         for j in range(rows.shape[1]):
             value = rows[i, j] * factor
             # Products of smaller numbers would be denormal, and slow.
             out[i, j] = value if abs(value) >= 1e-15 else 0.0
-            count += abs(value) > floor
-        counts[i] = count
-    return counts
+    return out
 
 
 @compiled()
@@ -81,22 +88,18 @@ def _sparse_products(
     values: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
+    wanted: np.ndarray,
     tiles: np.ndarray,
-    places: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Multiply compressed rows by the tiles, into the rows ``places`` of ``out``."""
-    result = np.empty(_TILE, np.float32)
+    """Fill the wanted rows of ``out`` with the compressed rows times the tiles."""
     for t in range(len(tiles)):
         tile = tiles[t]
-        for i in range(len(places)):
+        for i in range(len(wanted)):
+            if not wanted[i]:
+                continue
             sums = full(_TILE, np.float32(0))
             for k in range(starts[i], starts[i + 1]):
                 entry = numba.uintp(k)
                 sums = multiply_add(values[entry], load(tile, columns[entry] * _TILE, _TILE), sums)
-            if (t + 1) * _TILE <= out.shape[1]:
-                store(out, places[i] * out.shape[1] + t * _TILE, sums)
-            else:
-                store(result, 0, sums)
-                for j in range(t * _TILE, out.shape[1]):
-                    out[places[i], j] = result[j - t * _TILE]
+            store(out, (i * len(tiles) + t) * _TILE, sums)
