@@ -1,9 +1,12 @@
+import gc
 import os
 
 # The tests run in parallel, one to a core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["MPLBACKEND"] = "agg"
+# With PyTorch loaded, looking for cycles as often as usual takes 6% of the time.
+gc.set_threshold(50_000)
 
 import pytest
 from hypothesis import settings

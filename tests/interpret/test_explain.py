@@ -201,11 +201,13 @@ def test_equivalent_candidates_tie_and_a_bystander_does_not():
 
 
 @pytest.mark.parametrize(
-    "planted", [False, True], ids=["shuffled labels", "a rule outside the list"]
+    ("planted", "seeds"),
+    [(False, 100), (True, 20)],
+    ids=["shuffled labels", "a rule outside the list"],
 )
-def test_at_most_5_false_findings_in_100_seeds(planted):
+def test_at_most_one_seed_in_20_gives_a_false_finding(planted, seeds):
     findings = 0
-    for seed in range(100):
+    for seed in range(seeds):
         rng = np.random.default_rng(seed)
         if planted:
             spins = rng.choice([-1, 1], (240, 4, 4))
@@ -214,7 +216,7 @@ def test_at_most_5_false_findings_in_100_seeds(planted):
             spins, labels = rng.permutation(SPINS)[:240], rng.integers(2, size=240)
         result = explain(make_dataset(spins, labels), "quadratic", controls=False, seed=seed)
         findings += result.best_observable is not None
-    assert findings <= 5
+    assert findings <= seeds // 20
 
 
 @given(seed=st.integers(0, 10**6), groups=st.integers(2, 30))

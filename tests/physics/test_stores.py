@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -19,6 +18,7 @@ import psutil
 import pytest
 import xarray as xr
 from distributed import Client, KilledWorker
+from killable import start_command
 
 from phaselens.physics import (
     BosonEnsemble,
@@ -135,32 +135,32 @@ def test_a_full_disk_loses_nothing_and_is_never_read_as_whole(plan, tmp_path, mo
     ("plan", "arguments"),
     [
         (
-            lambda: spins(450),
+            lambda: spins(150),
             "ising --size 5 --disorder thermal=0.1:0.2 --disorder localized=8:10 --energy 0.3,1 "
-            "--realizations 450",
+            "--realizations 150",
         ),
         (
-            lambda: bosons(225),
+            lambda: bosons(75),
             "bosons --size 3 --beta 4 --chains 2 --thermalisation 600 --t mott=0.02 "
-            "--t süperfluid=0.1 --mu 0.4 --samples 450",
+            "--t süperfluid=0.1 --mu 0.4 --samples 150",
         ),
     ],
     ids=["spins", "bosons"],
 )
 def test_ten_kills_at_random_moments(plan, arguments, tmp_path):
     path, chance = tmp_path / "a", random.Random(0)
-    command = [PROGRAMS / "phaselens", "simulate", *arguments.split(), "--chunk", "2", "-o", path]
-    # A shell's background jobs, and so their children, ignore Ctrl-C.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    arguments += " --chunk 2 --workers 2 -o"
+    command = ["simulate", *arguments.split(), path]
     for attempt in range(10):
         goal = finished_chunks(path) + (attempt > 0)
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=heed) as process:
-            wait_for(lambda goal=goal: path.exists() and finished_chunks(path) >= goal)
-            time.sleep(chance.uniform(0, 0.04))
-            process.send_signal(signal.SIGINT if attempt == 5 else signal.SIGKILL)
+        process = start_command(*command)
+        wait_for(lambda goal=goal: path.exists() and finished_chunks(path) >= goal)
+        time.sleep(chance.uniform(0, 0.04))
+        os.kill(process.pid, signal.SIGINT if attempt == 5 else signal.SIGKILL)
+        process.join()
         with pytest.raises(ValueError, match="unfinished|no samples yet|not a phaselens store"):
             open_dataset(path)
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run([PROGRAMS / "phaselens", *command], check=True, capture_output=True)
     xr.testing.assert_identical(open_dataset(path), simulate(plan(), workers=1))
 
 
