@@ -82,12 +82,11 @@ def make_figures(
         file = files[number]
         say(f"Figure {number}: {file.stem[6:].replace('_', ' ')}")
         if number in missing:
-            results[number] = (
-                scripts[number]
-                .compute(simulations)
-                .assign_attrs(scale=scale, revision=revisions[number])
-            )
-            save_dataset(results[number], file, overwrite=overwrite)
+            result = scripts[number].compute(simulations)
+            labels = {"scale": scale, "revision": revisions[number]}
+            save_dataset(result.assign_attrs(labels), file, overwrite=overwrite)
+            # Drawn from the file, so that a later redraw gives the same picture.
+            results[number] = open_dataset(file)
         if number in missing or not all(file.with_suffix(end).exists() for end in (".pdf", ".png")):
             with paper_style():
                 save_figure(

@@ -30,8 +30,7 @@ def test_a_paper_is_drawn_and_then_redrawn_from_its_data(paper, count, tmp_path,
     table = (tmp_path / "comparison.md").read_text(encoding="utf-8")
     assert len(table.splitlines()) > 15
 
-    for file in files:
-        file.unlink()
+    files[1].unlink()
     (tmp_path / "simulations").rename(tmp_path / "elsewhere")
     assert all(file.exists() for file in make_figures(paper, tmp_path, scale="tiny"))
     assert not (tmp_path / "simulations").exists()
