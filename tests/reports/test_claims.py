@@ -93,9 +93,92 @@ def winding_errors(series):
     return lambda result: series.where(result.estimator != "constant", 1.5)
 
 
+def step_at(hopping):
+    return lambda result: result.t < hopping
+
+
+def scoring(*values, along=None):
+    """Accuracies, each with an interval of ±0.1%."""
+    middle = xr.DataArray(list(values), dims=along) if along else values[0]
+    return middle + xr.DataArray([0, -0.001, 0.001], dims="estimate")
+
+
+def by_degree(*values):
+    return scoring(0.475, *values, 0.999, along="kernel")
+
+
+def growing_by(amount):
+    return lambda result: 1 + amount * (result["size"] - 8) / 4
+
+
+RISING = by_degree(0.97, 0.975, 0.98, 0.985, 0.99)
+FLAT_CONTROL = {"crossing": lambda r: r.energy_density, "control_accuracy": 0.9, "control": 2}
+
+
 @pytest.mark.parametrize(
     ("row", "fixed", "name", "good", "bad"),
     [
+        (("qmc", 1, "slices in"), {}, "operators", 20_000, 19_000),
+        (("qmc", 2, "accuracy deep"), {}, "accuracy", 0.995, 0.98),
+        (("qmc", 2, "what it reads"), {}, "importance", np.array([1, 9]), np.array([5, 6])),
+        (("qmc", 3, "fall of P"), {}, "probability", step_at(0.13), lambda r: 1 - 4 * r.t),
+        (
+            ("qmc", 3, "the same, against"),
+            {"three_class": step_at(0.09)},
+            "confused",
+            step_at(0.09),
+            step_at(0.17),
+        ),
+        (("mbl", 3, "linear kernel"), {}, "accuracy", RISING, scoring(0.58)),
+        (
+            ("mbl", 3, "degree 2 to 6"),
+            {},
+            "accuracy",
+            RISING,
+            by_degree(0.97, 0.99, 0.975, 0.985, 0.99),
+        ),
+        (("mbl", 3, "degree 2 to 6"), {}, "accuracy", RISING, RISING - 0.01),
+        (("mbl", 3, "C from"), {}, "by_c", 0.97, lambda r: 0.97 - 0.02 * (r.C == 100)),
+        (("mbl", 3, "RBF kernel"), {}, "accuracy", RISING, scoring(0.98)),
+        (("mbl", 3, "support vectors"), {"support_error": 0.002}, "support_fraction", 0.1, 0.09),
+        (("mbl", 4, "RBF kernel"), {}, "accuracy", scoring(0.998), scoring(0.98)),
+        (("mbl", 5, "trained at"), FLAT_CONTROL, "control", 2, lambda r: r.energy_density),
+        (("mbl", 5, "trained at"), FLAT_CONTROL, "control_accuracy", 0.9, 0.99),
+        (("mbl", 6, "quadratic"), {}, "quadratic", scoring(0.93), scoring(0.91)),
+        (("mbl", 7, "mean w_ii"), {"off_diagonal_mean": -1.8e-3}, "diagonal_mean", 22, 20),
+        (("mbl", 7, "mean w_ii"), {"diagonal_mean": 22}, "off_diagonal_mean", -1.8e-3, -1e-2),
+        (("mbl", 7, "positive"), {}, "diagonal_positive", 1, 0.999),
+        (
+            ("mbl", 8, "linear on"),
+            {},
+            "accuracy",
+            scoring(0.999, 0.9975, 0.997, 1, along="model"),
+            scoring(0.999, 0.9975, 0.97, 1, along="model"),
+        ),
+        (("mbl", 8, "59/60, linear"), {"crossing_error": 0.05}, "crossing", 1.9, 2.7),
+        (("mbl", 8, "59/60, RBF"), {"crossing_error": 0.05}, "crossing", 1.9, 2.5),
+        (
+            ("mbl", 9, "S_E"),
+            {"entanglement_entropy_error": 0.01},
+            "entanglement_entropy",
+            growing_by(0.05),
+            growing_by(0.3),
+        ),
+        (
+            ("mbl", 9, "S_P"),
+            {"participation_entropy_error": 0.01},
+            "participation_entropy",
+            growing_by(0.05),
+            growing_by(0.3),
+        ),
+        (
+            ("mbl", 11, "perceptron"),
+            {},
+            "accuracy",
+            scoring(0.9, 0.988, 0.995, along="size"),
+            scoring(0.9, 0.988, 0.77, along="size"),
+        ),
+        (("mbl", 12, "the variance's"), ON_THE_PEAK, "crossing", 2.05, 2.5),
         (("qmc", 2, "time-shared network"), SHARP, "width", FALLING, DIPPING),
         (("qmc", 2, "the paper's network"), SHARP | {"width": FALLING}, "scatter", FALLING, 1),
         (("qmc", 2, "its shift"), {"drift_error": 0.04}, "drift", 0.05, 0.19),

@@ -81,8 +81,8 @@ def claims(result: xr.Dataset) -> list[Claim]:
     own = result.sel(model=[f"q = {q}" for q in _POWERS])
     subject = f"linear on x^q, q = {', '.join(map(str, _POWERS))}"
     why = (
-        f"It gets {own['on_thermal'].min():.1%} or more of the thermal states right. With equal"
-        f" weights on all basis states it scores {own['equal_weights'].min():.2%} or more."
+        f"At its worst q, it gets {own['on_thermal'].min():.1%} of the thermal states right, and"
+        f" scores {own['equal_weights'].min():.2%} with equal weights on all basis states."
     )
 
     def crossings(subject: str, names: list[str], guess: str = "") -> Claim:
