@@ -33,7 +33,7 @@ _PUBLISHED_SLICES = (8, 16, 32, 64, 128), (32, 64, 128, 256)
 # At L = 12, the published strings of 5e4 and 7e4 operators need β = 70 and about 110.
 SCALES = {
     "quick": Effort(6, 25, 25, 0.001, 1000, (8, 64), (32, 64), None, 200, 2, 10, 500),
-    "gallery": Effort(12, 70, 50, 0.001, 1600, *_PUBLISHED_SLICES, 4200, winding_steps=1000),
+    "gallery": Effort(12, 70, 110, 0.001, 1600, *_PUBLISHED_SLICES, 1600, winding_steps=1000),
     "paper": Effort(12, 70, 110, 0.0002, 20_000, *_PUBLISHED_SLICES, None, 4000),
 }
 # The hard-core map, and the paper's path through it.
